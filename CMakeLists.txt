@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.24)
+project(hans_npu LANGUAGES CXX)
+
+set(HANS_NPU_PACKAGE_DIR "${PROJECT_SOURCE_DIR}/python/hans_npu" CACHE PATH
+    "Where the Python extension modules go")
+option(HANS_NPU_PYTHON "Build the Python extension modules" ON)
+option(HANS_NPU_NATIVE_TESTS "Build the C++ tests and fuzzers in tests/native" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wall> $<$<COMPILE_LANGUAGE:CXX>:-Wextra>)
+include_directories("${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/include")
+
+if(HANS_NPU_PYTHON)
+  find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(pybind11 CONFIG REQUIRED)
+endif()
+
+function(hans_npu_add_module name)
+  pybind11_add_module(${name} NO_EXTRAS ${ARGN})
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${HANS_NPU_PACKAGE_DIR}")
+endfunction()
+
+add_subdirectory(op_cpu)
+add_subdirectory(op_host)
+add_subdirectory(op_sim)
+if(HANS_NPU_NATIVE_TESTS)
+  add_subdirectory(tests/native)
+endif()

@@ -1,0 +1,51 @@
+"""Timing and reporting for all suites."""
+
+import contextlib
+import os
+import platform
+import statistics
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+import torch
+
+
+def describe_machine() -> str:
+    capability = torch.backends.cpu.get_cpu_capability()
+    return f"{platform.machine()} ({capability}), {os.cpu_count()} cores, torch {torch.__version__}"
+
+
+@contextlib.contextmanager
+def threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def race(contenders: dict[str, Callable[[], object]], rounds: int = 7) -> dict[str, float]:
+    """Median seconds of each. They take turns, after a warm-up, so that drift hits all alike."""
+    seconds: dict[str, list[float]] = {name: [] for name in contenders}
+    for _ in range(rounds + 1):
+        for name, call in contenders.items():
+            start = time.perf_counter()
+            call()
+            seconds[name].append(time.perf_counter() - start)
+    return {name: statistics.median(times[1:]) for name, times in seconds.items()}
+
+
+def at_least(ratio: float, target: float) -> str:
+    return f"{ratio:.2f}x ({'meets' if ratio >= target else 'MISSES'} >= {target:g})"
+
+
+def at_most(ratio: float, target: float) -> str:
+    return f"{ratio:.4g} ({'meets' if ratio <= target else 'MISSES'} <= {target:.4g})"
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Markdown, so that a run can be pasted into the docs."""
+    print(f"\n### {title}\n")
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)

@@ -1,0 +1,35 @@
+// What Atlas A2 and A3 chips (dav-2201) offer, for tiling, kernels and simulator alike.
+#pragma once
+
+#include <cstdint>
+
+namespace hans_npu {
+
+namespace a2 {
+
+constexpr uint32_t kBlockBytes = 32;
+constexpr uint32_t kRepeatBytes = 256;
+constexpr uint32_t kMaxRepeats = 255;
+constexpr uint32_t kMaxBursts = 4095;
+// DMA runs at its full rate from global addresses that are multiples of this.
+constexpr uint32_t kGmLineBytes = 512;
+
+constexpr uint32_t kUbBytes = 192 * 1024;
+// The top 8 KiB are scratch for library calls such as Select; 256 bytes serve mixed kernels.
+constexpr uint32_t kUbReservedBytes = 8 * 1024 + 256;
+constexpr uint32_t kUbBudget = kUbBytes - kUbReservedBytes;
+constexpr uint32_t kL1Bytes = 512 * 1024 - 256;
+constexpr uint32_t kL0ABytes = 64 * 1024;
+constexpr uint32_t kL0BBytes = 64 * 1024;
+constexpr uint32_t kL0CBytes = 128 * 1024;
+
+}  // namespace a2
+
+// What differs between parts. A device reports it at run time.
+struct Chip {
+  uint32_t vector_cores;
+  uint32_t cube_cores;
+  uint32_t ub_bytes;  // What a kernel may allocate: the reserved bytes are already taken off.
+};
+
+}  // namespace hans_npu

@@ -1,0 +1,14 @@
+// Spreads work over threads.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+
+namespace hans_npu::cpu {
+
+// Calls task(index, worker) for each index below count, on at most `threads` threads, the caller
+// among them. Tasks start in order of index; worker is below `threads` and names the thread, for
+// scratch. The first exception stops further tasks from starting and is rethrown here.
+void ParallelFor(size_t count, int threads, const std::function<void(size_t, int)>& task);
+
+}  // namespace hans_npu::cpu

@@ -1,0 +1,31 @@
+#include "hans_npu/chip.h"
+#include "hans_npu/errors.h"
+#include "op_host/bindings/bindings.h"
+#include "op_host/tiling/launch.h"
+#include "op_host/tiling/parts.h"
+
+PYBIND11_MODULE(_core, module) {
+  using hans_npu::Chip;
+  using hans_npu::Launch;
+
+  py::object corrupt =
+      py::register_exception<hans_npu::CorruptData>(module, "CorruptDataError", PyExc_ValueError);
+  corrupt.attr("__module__") = "hans_npu";
+  corrupt.attr("__doc__") = "Compressed data is damaged, truncated or from a newer release.";
+
+  py::class_<Chip>(module, "Chip")
+      .def(py::init<uint32_t, uint32_t, uint32_t>(), py::arg("vector_cores"), py::arg("cube_cores"),
+           py::arg("ub_bytes"))
+      .def_static("named", &hans_npu::ChipNamed)
+      .def_readonly("vector_cores", &Chip::vector_cores)
+      .def_readonly("cube_cores", &Chip::cube_cores)
+      .def_readonly("ub_bytes", &Chip::ub_bytes);
+
+  py::class_<Launch>(module, "Launch")
+      .def_readonly("kernel", &Launch::kernel)
+      .def_readonly("blocks", &Launch::blocks)
+      .def_readonly("workspace_bytes", &Launch::workspace_bytes)
+      .def_property_readonly("plan", [](const Launch& launch) { return py::bytes(launch.plan); });
+
+  for (hans_npu::Binder bind : hans_npu::Binders()) bind(module);
+}

@@ -1,0 +1,36 @@
+"""The one place where tensors become raw memory."""
+
+import torch
+
+
+def span(tensor: torch.Tensor) -> tuple[int, int]:
+    """A contiguous tensor's address and size. The caller keeps it alive while they are in use."""
+    if not tensor.is_contiguous():
+        raise ValueError(f"expected a contiguous tensor, got strides {tensor.stride()}")
+    return tensor.data_ptr(), tensor.nbytes
+
+
+def require_storage(name: str, tensor: torch.Tensor) -> None:
+    """Refuse a tensor whose storage was freed or shrunk under it."""
+    if tensor.numel() == 0:
+        return
+    needed = tensor.storage_offset() * tensor.element_size() + _extent(tensor)
+    held = tensor.untyped_storage().nbytes()
+    if held < needed:
+        raise ValueError(f"{name} needs {needed} bytes of storage, but its storage has {held}")
+
+
+def require_disjoint(written: dict[str, torch.Tensor], read: dict[str, torch.Tensor]) -> None:
+    """Refuse a written tensor whose address range meets that of any other argument."""
+    ranges = [(name, t.data_ptr(), _extent(t)) for name, t in (written | read).items()]
+    for index, (name, start, size) in enumerate(ranges[: len(written)]):
+        for other, other_start, other_size in ranges[index + 1 :]:
+            if max(start, other_start) < min(start + size, other_start + other_size):
+                raise ValueError(f"{name} overlaps {other}; it needs memory of its own")
+
+
+def _extent(tensor: torch.Tensor) -> int:
+    if tensor.is_contiguous():
+        return tensor.nbytes
+    last = sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True))
+    return (last + 1) * tensor.element_size()

@@ -1,0 +1,1 @@
+"""Importing this package registers `torch.ops.hans.*`."""

@@ -1,0 +1,42 @@
+"""Registration and argument checks that all operators share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from hans_npu._memory import require_storage
+
+# Library, not custom_op: a call costs a seventh as much, and the first does not import the
+# compiler. In return, an operator bumps the version of what it writes (see mark_written).
+_library = torch.library.Library("hans", "FRAGMENT")
+
+
+def define(schema: str, run: Callable[..., Any], fake: Callable[..., Any]) -> None:
+    """Add `torch.ops.hans.<name>`; `run` serves every device and picks its backend itself."""
+    name = schema.partition("(")[0]
+    _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
+    _library.impl(name, run, "CompositeExplicitAutograd")
+    torch.library.register_fake(f"hans::{name}", fake, lib=_library)
+
+
+def mark_written(*tensors: torch.Tensor | None) -> None:
+    torch.autograd.graph.increment_version([t for t in tensors if t is not None])
+
+
+def require_usable(**tensors: torch.Tensor | None) -> None:
+    """Every tensor given is on the first one's device and still has its storage."""
+    given = [(name, tensor) for name, tensor in tensors.items() if tensor is not None]
+    first, device = given[0][0], given[0][1].device
+    for name, tensor in given:
+        if tensor.device != device:
+            raise ValueError(f"{name} must be on {device} like {first}, not on {tensor.device}")
+        require_storage(name, tensor)
+
+
+def require_status(status: torch.Tensor | None) -> None:
+    """A kernel cannot raise, so it adds to `status` when it meets bad data, and never clears it."""
+    if status is not None and (status.dtype != torch.int32 or status.numel() != 1):
+        raise ValueError(
+            f"status must be one int32, not {status.dtype} of shape {tuple(status.shape)}"
+        )

@@ -1,0 +1,1 @@
+"""Every operator in plain NumPy: slow, obvious, and sharing no code with what it judges."""

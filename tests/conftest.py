@@ -1,0 +1,54 @@
+import contextlib
+import dataclasses
+
+import pytest
+import torch
+from hypothesis import settings
+
+import hans_npu
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="run only the tests marked slow")
+    parser.addoption("--require-npu", action="store_true", help="fail NPU cases, not skip them")
+
+
+def pytest_collection_modifyitems(config, items):
+    wanted = config.getoption("--slow")
+    others = [item for item in items if bool(item.get_closest_marker("slow")) != wanted]
+    config.hook.pytest_deselected(items=others)
+    items[:] = [item for item in items if bool(item.get_closest_marker("slow")) == wanted]
+
+
+@dataclasses.dataclass(frozen=True)
+class Backend:
+    name: str
+    device: str
+
+    @property
+    def runs_kernels(self):
+        return self.name != "cpu"
+
+    def active(self):
+        """Operators called inside this context, on tensors on `device`, use this backend."""
+        return hans_npu.simulate() if self.name == "sim" else contextlib.nullcontext()
+
+
+def _backend(request):
+    if request.param == "npu" and not (hasattr(torch, "npu") and torch.npu.is_available()):
+        stop = pytest.fail if request.config.getoption("--require-npu") else pytest.skip
+        stop("no Ascend NPU is available")
+    return Backend(request.param, "npu" if request.param == "npu" else "cpu")
+
+
+@pytest.fixture(scope="session", params=["cpu", "sim", "npu"])
+def backend(request):
+    return _backend(request)
+
+
+@pytest.fixture(scope="session", params=["sim", "npu"])
+def kernel_backend(request):
+    return _backend(request)
