@@ -1,0 +1,50 @@
+// A kernel's map of UB, declared once and read top to bottom:
+//
+//   using Input = Region<uint16_t, 4096, UbStart>;
+//   using Sums = Region<float, 64, Input>;
+//   Ub<Sums> ub;  // Fails to compile if the map is too large for the chip.
+//   const auto sums = ub.Get<Sums>();
+#pragma once
+
+#include <cstdint>
+
+#include "hans_npu/chip.h"
+#include "kernel_operator.h"
+
+namespace hans_npu {
+
+struct UbStart {
+  static constexpr uint32_t kEnd = 0;
+};
+
+// Two regions that follow the same one share their bytes, for steps that never run together.
+template <typename T, uint32_t kElements, typename Previous>
+struct Region {
+  using Element = T;
+  static constexpr uint32_t kCount = kElements;
+  static constexpr uint32_t kOffset = Previous::kEnd;
+  static constexpr uint32_t kBlocks = (kCount * sizeof(T) + a2::kBlockBytes - 1) / a2::kBlockBytes;
+  static constexpr uint32_t kEnd = kOffset + kBlocks * a2::kBlockBytes;
+};
+
+// Owns the kernel's TPipe, so it comes before any event or ring.
+template <typename Last>
+class Ub {
+ public:
+  static_assert(Last::kEnd <= a2::kUbBudget, "the map does not fit in UB");
+
+  __aicore__ inline Ub() { pipe_.InitBuffer(buffer_, Last::kEnd); }
+
+  template <typename R>
+  __aicore__ inline AscendC::LocalTensor<typename R::Element> Get() {
+    static_assert(R::kEnd <= Last::kEnd, "the region lies past the end of the map");
+    using T = typename R::Element;
+    return buffer_.template GetWithOffset<T>((R::kEnd - R::kOffset) / sizeof(T), R::kOffset);
+  }
+
+ private:
+  AscendC::TPipe pipe_;
+  AscendC::TBuf<AscendC::TPosition::VECCALC> buffer_;
+};
+
+}  // namespace hans_npu
