@@ -13,6 +13,11 @@ constexpr uint32_t kMaxRepeats = 255;
 constexpr uint32_t kMaxBursts = 4095;
 // DMA runs at its full rate from global addresses that are multiples of this.
 constexpr uint32_t kGmLineBytes = 512;
+// Sort32 makes runs of (key, payload) records, and MrgSort merges them.
+constexpr uint32_t kSortRun = 32;
+constexpr uint32_t kSortRecordBytes = 8;
+constexpr uint32_t kMergeWays = 4;
+constexpr uint32_t kMaxMergeList = 4095;
 
 constexpr uint32_t kUbBytes = 192 * 1024;
 // The top 8 KiB are scratch for library calls such as Select; 256 bytes serve mixed kernels.
