@@ -1,1 +1,3 @@
 """Every operator in plain NumPy: slow, obvious, and sharing no code with what it judges."""
+
+from hans_npu.reference import hans as hans
