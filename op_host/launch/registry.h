@@ -1,7 +1,14 @@
 // Finds a kernel by name and starts it. The files beside this one are compiled twice: by CANN's
 // compiler for the device, and by the host compiler against the simulator.
 //
-// A kernel takes its buffers as GM_ADDR and then one plan by value.
+// A kernel takes its buffers as GM_ADDR and then one plan by value, and always names its core type:
+//
+//   __global__ __vector__ void name(GM_ADDR x, GM_ADDR y, Plan plan)
+//   __global__ __cube__ void name(...)
+//   __schedmode__(1) __global__ __mix__(0, 1) void name(...)  // Vector code that calls SyncAll.
+//
+// Only a mix kernel has the hardware that SyncAll needs. __schedmode__(1) starts all its cores
+// together, so that two such kernels on different streams cannot each hold half of the chip.
 #pragma once
 
 #include <cstdint>
@@ -10,8 +17,13 @@
 #include <stdexcept>
 #include <string>
 #include <tuple>
+#include <type_traits>
 #include <utility>
 #include <vector>
+
+#if defined(HANS_NPU_CANN) && defined(ASCENDC_CPU_DEBUG)
+#include "cpu_debug_launch.h"
+#endif
 
 namespace hans_npu {
 
@@ -53,6 +65,8 @@ template <typename Starter, typename... Arguments>
 struct KernelAdapter<Starter, void(Arguments...)> {
   static constexpr size_t kBuffers = sizeof...(Arguments) - 1;
   using Plan = std::tuple_element_t<kBuffers, std::tuple<Arguments...>>;
+  static_assert(std::is_trivial_v<Plan> && std::is_standard_layout_v<Plan>,
+                "CANN passes only plain structs: no constructors or default member values");
 
   template <size_t... kIndex>
   static void Unpack(const KernelCall& call, std::index_sequence<kIndex...> /*indices*/) {
@@ -72,7 +86,7 @@ struct KernelAdapter<Starter, void(Arguments...)> {
 #ifndef HANS_NPU_START_KERNEL
 // clang-format off
 #define HANS_NPU_START_KERNEL(kernel, blocks, stream, ...) \
-  kernel<<<blocks, nullptr, stream>>>(__VA_ARGS__)
+  kernel<<<blocks, 0, stream>>>(__VA_ARGS__)
 // clang-format on
 #endif
 
