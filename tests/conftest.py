@@ -52,3 +52,9 @@ def backend(request):
 @pytest.fixture(scope="session", params=["sim", "npu"])
 def kernel_backend(request):
     return _backend(request)
+
+
+@pytest.fixture(params=hans_npu.cpu.paths())
+def cpu_path(request):
+    with hans_npu.cpu.force_path(request.param):
+        yield request.param
