@@ -1,6 +1,20 @@
 """The one place where tensors become raw memory."""
 
+from collections.abc import Sequence
+
 import torch
+
+from hans_npu import _core
+
+HUGE_PAGES_FROM_BYTES = 4 << 20
+
+
+def empty(shape: Sequence[int], dtype: torch.dtype, device: torch.device | str) -> torch.Tensor:
+    """`torch.empty` for an output written whole: page faults would cost more than filling it."""
+    tensor = torch.empty(shape, dtype=dtype, device=device)
+    if tensor.is_cpu and tensor.nbytes >= HUGE_PAGES_FROM_BYTES:
+        _core.advise_huge_pages(span(tensor))
+    return tensor
 
 
 def span(tensor: torch.Tensor) -> tuple[int, int]:
