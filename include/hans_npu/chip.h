@@ -28,6 +28,18 @@ constexpr uint32_t kL0ABytes = 64 * 1024;
 constexpr uint32_t kL0BBytes = 64 * 1024;
 constexpr uint32_t kL0CBytes = 128 * 1024;
 
+// The cube reads fractals of 16 lines, a block each, and writes 16 x 16 four-byte sums.
+constexpr uint32_t kFractalLines = 16;
+constexpr uint32_t kFractalBytes = kFractalLines * kBlockBytes;
+constexpr uint32_t kSumBytes = 4;
+constexpr uint32_t kSumFractalBytes = kFractalLines * kFractalLines * kSumBytes;
+constexpr uint32_t kMaxNd2NzPitch = 65535;
+// Successive Mmads into fewer whole fractals than this need a barrier between them.
+constexpr uint32_t kSelfOrderingFractals = 10;
+constexpr uint32_t kL0ABytesPerCycle = 256;
+constexpr uint32_t kL0BBytesPerCycle = 128;
+constexpr uint32_t kL0LoadStartCycles = 28;
+
 }  // namespace a2
 
 // What differs between parts. A device reports it at run time.

@@ -1,1 +1,3 @@
 """Importing this package registers `torch.ops.hans.*`."""
+
+from hans_npu.ops import matmul as matmul

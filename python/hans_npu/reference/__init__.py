@@ -1,3 +1,4 @@
 """Every operator in plain NumPy: slow, obvious, and sharing no code with what it judges."""
 
 from hans_npu.reference import hans as hans
+from hans_npu.reference import matmul as matmul

@@ -1,0 +1,39 @@
+// What matmul's tiling tells its kernel: C (m x n) = A (m x k) B (k x n), `batch` times.
+#pragma once
+
+#include <cstdint>
+
+#include "hans_npu/chip.h"
+#include "hans_npu/split.h"
+
+namespace hans_npu {
+
+// L1, L0A and L0B each hold two slots, so that one is filled while the other is used.
+constexpr uint32_t kMatmulSlots = 2;
+constexpr uint32_t kMatmulL1SlotBytes =
+    a2::kL1Bytes / kMatmulSlots / a2::kFractalBytes * a2::kFractalBytes;
+constexpr uint32_t kMatmulL0SlotBytes = a2::kL0ABytes / kMatmulSlots;
+static_assert(a2::kL0ABytes == a2::kL0BBytes);
+
+enum class MatmulType : uint32_t { kFloat16, kBfloat16, kInt8 };
+
+// An operand's side is its axis that is not k: m for A and n for B.
+struct MatmulOperand {
+  Split side;             // Each share is the edge of a tile; `tile` is the longest, once padded.
+  uint64_t batch_stride;  // Elements; 0 if one matrix serves the whole batch.
+  uint32_t k_contiguous;  // Whether it is stored as side x k, not as k x side.
+};
+
+struct MatmulPlan {
+  MatmulOperand a;
+  MatmulOperand b;
+  uint64_t batch;
+  uint64_t k;
+  uint32_t chunk_k;       // The depth of one copy into L1: a multiple of step_k.
+  uint32_t step_k;        // The depth of one Mmad.
+  uint32_t accumulators;  // The tiles that L0C holds: 1 or 2.
+  MatmulType type;
+  uint32_t wide_result;  // Whether C takes the four-byte sums as they are.
+};
+
+}  // namespace hans_npu

@@ -1,0 +1,136 @@
+// The moves that a tile makes: global memory to L1, L1 to L0, Mmad, and L0C to global memory.
+// None of them waits for another pipe; the kernel orders them.
+#pragma once
+
+#include <cstdint>
+
+#include "hans_npu/chip.h"
+#include "hans_npu/integer.h"
+#include "hans_npu/matmul_plan.h"
+#include "kernel_operator.h"
+#include "op_kernel/matmul/loaders.h"
+#include "op_kernel/matmul/schedule.h"
+
+namespace hans_npu::matmul {
+
+// Copies a row-major block into Nz, with `height` lines from one column of blocks to the next.
+template <typename T>
+__aicore__ inline void CopyToNz(const AscendC::LocalTensor<T>& to,
+                                const AscendC::GlobalTensor<T>& from, uint32_t rows,
+                                uint32_t columns, uint64_t pitch, uint32_t height) {
+  // A pitch too long for its field leaves one row to each instruction.
+  const bool together = pitch <= a2::kMaxNd2NzPitch;
+  AscendC::Nd2NzParams params;
+  params.ndNum = 1;
+  params.nValue = together ? rows : 1;
+  params.dValue = columns;
+  params.srcDValue = together ? static_cast<uint32_t>(pitch) : columns;
+  params.dstNzC0Stride = height;
+  params.dstNzNStride = 1;
+  for (uint32_t row = 0; row < (together ? 1 : rows); ++row) {
+    AscendC::DataCopy(to[row * kLineElements<T>], from[row * pitch], params);
+  }
+}
+
+// One operand's part of a chunk, as it lies in L1.
+template <typename T>
+struct Panel {
+  AscendC::LocalTensor<T> data;
+  uint32_t side;
+  uint32_t depth;
+  bool k_contiguous;
+  bool is_vector;  // A single row of A, kept contiguous, which is how Mmad reads it when m = 1.
+
+  // The lines that each column of blocks takes.
+  __aicore__ inline uint32_t Height() const {
+    if (is_vector) return 1;
+    return k_contiguous ? RoundUp(side, a2::kFractalLines) : RoundUp(depth, kLineElements<T>);
+  }
+
+  // The part from `k` on, which is a multiple of a line.
+  __aicore__ inline AscendC::LocalTensor<T> From(uint32_t k) const {
+    return data[k * (k_contiguous ? Height() : kLineElements<T>)];
+  }
+
+  // The side as Mmad must be told it. Nd2Nz pads a transposed side with zeros.
+  __aicore__ inline uint32_t MmadSide() const {
+    return k_contiguous ? side : RoundUp(side, kLineElements<T>);
+  }
+};
+
+template <typename T>
+__aicore__ inline void FetchPanel(const Panel<T>& panel, const AscendC::GlobalTensor<T>& matrix,
+                                  const Span& side, uint64_t whole_side, const Span& k,
+                                  uint64_t whole_k) {
+  if (panel.k_contiguous) {
+    CopyToNz(panel.data, matrix[side.begin * whole_k + k.begin], side.size, k.size, whole_k,
+             panel.Height());
+  } else {
+    CopyToNz(panel.data, matrix[k.begin * whole_side + side.begin], k.size, side.size, whole_side,
+             panel.Height());
+  }
+}
+
+// Moves `depth` of k, from `k` on, into L0A.
+template <typename T>
+__aicore__ inline void FeedA(const AscendC::LocalTensor<T>& to, const Panel<T>& a, uint32_t k,
+                             uint32_t depth) {
+  const Strides dense = Dense<T>::L0A(depth);
+  if (a.is_vector) {
+    LoadVector(to, a.From(k), CeilDiv(depth, kFractalElements<T>));
+  } else if (a.k_contiguous) {
+    LoadA<Layout::kNz>(to, a.From(k), a.side, depth, Dense<T>::L1(a.side), dense);
+  } else {
+    LoadA<Layout::kZn>(to, a.From(k), a.side, depth, Dense<T>::L1ToTranspose(a.depth), dense);
+  }
+}
+
+// The same for L0B.
+template <typename T>
+__aicore__ inline void FeedB(const AscendC::LocalTensor<T>& to, const Panel<T>& b, uint32_t k,
+                             uint32_t depth) {
+  const Strides dense = Dense<T>::L0B(b.MmadSide());
+  if (!b.k_contiguous) {
+    LoadB<Layout::kNz>(to, b.From(k), b.side, depth, Dense<T>::L1ToTranspose(b.depth), dense);
+  } else if (b.side <= a2::kFractalLines) {
+    LoadVector(to, b.From(k), CeilDiv(depth, kLineElements<T>));
+  } else {
+    LoadB<Layout::kZn>(to, b.From(k), b.side, depth, Dense<T>::L1(b.side), dense);
+  }
+}
+
+template <typename Sum, typename T>
+__aicore__ inline void Accumulate(const AscendC::LocalTensor<Sum>& sums,
+                                  const AscendC::LocalTensor<T>& a,
+                                  const AscendC::LocalTensor<T>& b, uint32_t m, uint32_t n,
+                                  uint32_t k, bool from_zero) {
+  const uint32_t fractals = (m / a2::kFractalLines) * (n / a2::kFractalLines);
+  if (!from_zero && fractals < a2::kSelfOrderingFractals) AscendC::PipeBarrier<PIPE_M>();
+  AscendC::MmadParams params;
+  params.m = m;
+  params.n = n;
+  params.k = k;
+  params.cmatrixInitVal = from_zero;
+  AscendC::Mmad(sums, a, b, params);
+}
+
+// Writes m x n sums row by row, rounding them to nearest even if Result is narrower. `mmad_m` is
+// the m that Mmad was told.
+template <typename Result, typename Sum>
+__aicore__ inline void StoreSums(const AscendC::GlobalTensor<Result>& to,
+                                 const AscendC::LocalTensor<Sum>& sums, uint32_t m, uint32_t n,
+                                 uint32_t mmad_m, uint32_t pitch) {
+  AscendC::FixpipeParamsV220 params;
+  params.mSize = m;
+  params.nSize = n;
+  params.srcStride = RoundUp(mmad_m, a2::kFractalLines);
+  params.dstStride = pitch;
+  params.deqScalar = 0;
+  if constexpr (AscendC::IsSameType<Result, half>::value) params.quantPre = QuantMode_t::F322F16;
+  if constexpr (AscendC::IsSameType<Result, bfloat16_t>::value) {
+    params.quantPre = QuantMode_t::F322BF16;
+  }
+  AscendC::Fixpipe(to, sums, params);
+}
+
+}  // namespace hans_npu::matmul

@@ -1,0 +1,50 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hans_npu import _core
+
+KIB = 1024
+SIZES = st.one_of(st.integers(1, 600), st.integers(1, 2**20))
+
+
+def plan_for(m, n, k, *, kind="bfloat16", batch=1, transposes=(False, True), cores=24):
+    chip = _core.Chip(2 * cores, cores, 0)
+    kind = getattr(_core.MatmulType, kind)
+    plan = _core.MatmulPlan(chip, kind, False, batch, m, n, k, *transposes, True, True)
+    return plan, plan.launch(chip)
+
+
+@settings(max_examples=300)
+@given(
+    shape=st.tuples(SIZES, SIZES, SIZES),
+    kind=st.sampled_from(["float16", "int8"]),
+    batch=st.integers(1, 50),
+    transposes=st.tuples(st.booleans(), st.booleans()),
+    cores=st.sampled_from([1, 20, 24]),
+)
+def test_tiles_cover_the_result_and_fit_the_chip(shape, kind, batch, transposes, cores):
+    plan, launch = plan_for(*shape, kind=kind, batch=batch, transposes=transposes, cores=cores)
+    (m, n), (rows, columns) = plan.tile, plan.grid
+    element = 1 if kind == "int8" else 2
+    assert m * rows >= shape[0] and n * columns >= shape[1]
+    assert launch.blocks == min(cores, batch * rows * columns)
+    assert 2 * (m + n) * plan.chunk_k * element <= 512 * KIB - 256
+    assert 2 * max(m, n) * plan.step_k * element <= 64 * KIB
+    assert plan.accumulators * m * n * 4 <= 128 * KIB
+    assert plan.chunk_k % plan.step_k == 0 and plan.step_k % 32 == 0 and plan.step_k < 4096
+
+
+@pytest.mark.parametrize("cores", [20, 24])
+@pytest.mark.parametrize("m", [1, 16, 256, 2048])
+def test_a_linear_layer_keeps_the_cores_evenly_busy(cores, m):
+    plan, launch = plan_for(m, 4096, 4096, cores=cores)
+    tiles = plan.grid[0] * plan.grid[1]
+    assert launch.blocks == cores
+    assert tiles >= 0.95 * (tiles + -tiles % cores)
+
+
+@pytest.mark.parametrize("shape", [(0, 1, 1), (1, 2**32, 1)])
+def test_sizes_out_of_range_are_refused(shape):
+    with pytest.raises(ValueError, match=f"M {shape[0]}, N {shape[1]} and K 1"):
+        plan_for(*shape)
