@@ -20,6 +20,12 @@ def define(schema: str, run: Callable[..., Any], fake: Callable[..., Any]) -> No
     torch.library.register_fake(f"hans::{name}", fake, lib=_library)
 
 
+def mark_not_differentiable(*names: str) -> None:
+    """Their results never require grad. Autograd stays on inside them, so they detach to copy."""
+    for name in names:
+        _library.impl(name, torch.library.fallthrough_kernel, "Autograd")
+
+
 def mark_written(*tensors: torch.Tensor | None) -> None:
     torch.autograd.graph.increment_version([t for t in tensors if t is not None])
 
