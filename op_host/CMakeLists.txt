@@ -8,4 +8,5 @@ if(HANS_NPU_PYTHON)
   # pybind11 dominates the build time, and optimising it further buys nothing.
   target_compile_options(_core PRIVATE -O1)
   set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  add_subdirectory(cann)
 endif()

@@ -21,7 +21,8 @@ constexpr uint32_t kMaxMergeList = 4095;
 
 constexpr uint32_t kUbBytes = 192 * 1024;
 // The top 8 KiB are scratch for library calls such as Select; 256 bytes serve mixed kernels.
-constexpr uint32_t kUbReservedBytes = 8 * 1024 + 256;
+constexpr uint32_t kUbScratchBytes = 8 * 1024;
+constexpr uint32_t kUbReservedBytes = kUbScratchBytes + 256;
 constexpr uint32_t kUbBudget = kUbBytes - kUbReservedBytes;
 constexpr uint32_t kL1Bytes = 512 * 1024 - 256;
 constexpr uint32_t kL0ABytes = 64 * 1024;

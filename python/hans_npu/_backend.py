@@ -5,6 +5,7 @@ from typing import Protocol
 
 import torch
 
+from hans_npu import _device
 from hans_npu._core import Chip, Launch
 
 
@@ -23,4 +24,11 @@ def kernels_for(tensor: torch.Tensor) -> KernelBackend | None:
     """The backend whose kernels serve this tensor, or None where the CPU code does."""
     if tensor.is_cpu:
         return simulator.get()
+    if tensor.device.type == "npu":
+        return _device.backend(tensor.device.index)
     raise RuntimeError(f"hans_npu runs on CPU and NPU tensors, not on {tensor.device}")
+
+
+def plain(tensor: torch.Tensor) -> torch.Tensor:
+    """The tensor itself, or a row-major copy if an NPU holds it in a format such as FRACTAL_NZ."""
+    return _device.module().plain(tensor) if tensor.device.type == "npu" else tensor

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from hans_npu._backend import plain
 from hans_npu._memory import require_storage
 
 # Library, not custom_op: a call costs a seventh as much, and the first does not import the
@@ -17,6 +18,7 @@ def define(schema: str, run: Callable[..., Any], fake: Callable[..., Any]) -> No
     name = schema.partition("(")[0]
     _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
     _library.impl(name, run, "CompositeExplicitAutograd")
+    _library.impl(name, _with_plain_inputs(schema, run), "PrivateUse1")
     torch.library.register_fake(f"hans::{name}", fake, lib=_library)
 
 
@@ -24,6 +26,21 @@ def mark_not_differentiable(*names: str) -> None:
     """Their results never require grad. Autograd stays on inside them, so they detach to copy."""
     for name in names:
         _library.impl(name, torch.library.fallthrough_kernel, "Autograd")
+
+
+def _with_plain_inputs(schema: str, run: Callable[..., Any]) -> Callable[..., Any]:
+    """Kernels read row-major memory. An output in a private format is refused at its launch."""
+    arguments = torch._C.parse_schema(schema).arguments
+    names = [argument.name for argument in arguments]
+    written = {argument.name for argument in arguments if argument.is_write}
+
+    def convert(name: str, value: Any) -> Any:
+        return plain(value) if isinstance(value, torch.Tensor) and name not in written else value
+
+    def run_on_npu(*args: Any, **kwargs: Any) -> Any:
+        return run(*map(convert, names, args), **{k: convert(k, v) for k, v in kwargs.items()})
+
+    return run_on_npu
 
 
 def mark_written(*tensors: torch.Tensor | None) -> None:

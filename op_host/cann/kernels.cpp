@@ -1,0 +1,30 @@
+#include "op_host/cann/kernels.h"
+
+#include <exception>
+#include <string>
+
+#include "op_host/launch/registry.h"
+
+namespace {
+
+const char* Serve(const HansNpuCall& request, bool start) {
+  static thread_local std::string failure;
+  try {
+    const hans_npu::KernelCall call{request.blocks,
+                                    request.stream,
+                                    {request.buffers, request.buffers + request.buffer_count},
+                                    {request.plan, request.plan_bytes}};
+    const hans_npu::Kernel& kernel = hans_npu::FindKernel(request.kernel, call);
+    if (start) kernel.start(call);
+    return nullptr;
+  } catch (const std::exception& error) {
+    failure = error.what();
+    return failure.c_str();
+  }
+}
+
+}  // namespace
+
+const char* HansNpuCheck(const HansNpuCall* call) { return Serve(*call, false); }
+
+const char* HansNpuStart(const HansNpuCall* call) { return Serve(*call, true); }

@@ -1,0 +1,49 @@
+"""Runs the kernels, as CANN compiled them, in CANN's `cpu` or `sim` run mode: no card is needed."""
+
+import contextlib
+import importlib
+import importlib.util
+from collections.abc import Iterator
+
+import torch
+
+from hans_npu import _backend, _device
+from hans_npu._core import Chip, Launch
+from hans_npu._memory import span
+
+__all__ = ["emulate", "run_mode"]
+
+_EMULATOR = "hans_npu._emulator"
+
+
+def run_mode() -> str | None:
+    """The CMAKE_ASC_RUN_MODE of this build: "npu", "cpu" or "sim", or None if it had no CANN."""
+    if importlib.util.find_spec(_EMULATOR):
+        return importlib.import_module(_EMULATOR).run_mode
+    return "npu" if _device.is_built() else None
+
+
+class _Emulator:
+    def __init__(self, soc: str) -> None:
+        self.chip = Chip.named(soc)
+        self._native = importlib.import_module(_EMULATOR)
+
+    def launch(self, launch: Launch, *buffers: torch.Tensor | None) -> None:
+        _device.require_cores(launch, self.chip)
+        spans = [None if buffer is None else span(buffer) for buffer in buffers]
+        self._native.launch(launch.kernel, launch.blocks, launch.plan, spans)
+
+
+@contextlib.contextmanager
+def emulate(soc: str = "Ascend910B1") -> Iterator[None]:
+    """Like `hans_npu.simulate`, but CPU tensors go through CANN's own debugger or simulator."""
+    if run_mode() not in ("cpu", "sim"):
+        raise RuntimeError(
+            "this build of hans_npu cannot emulate: source CANN's set_env.sh and reinstall with "
+            "CMAKE_ARGS=-DCMAKE_ASC_RUN_MODE=cpu (or =sim)"
+        )
+    token = _backend.simulator.set(_Emulator(soc))
+    try:
+        yield
+    finally:
+        _backend.simulator.reset(token)

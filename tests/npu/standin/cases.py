@@ -1,0 +1,210 @@
+"""The NPU and emulator modules over a stand-in runtime. scripts/check-npu-module runs this file."""
+
+import contextlib
+import ctypes
+import os
+import struct
+import subprocess
+import sys
+import threading
+import time
+from types import SimpleNamespace
+
+import pytest
+import torch
+import torch_npu
+from torch.multiprocessing.reductions import StorageWeakRef
+
+import hans_npu
+from hans_npu import _backend, _device
+from hans_npu.ops._library import define
+
+hans_npu.__path__.append(os.environ["STANDIN_MODULES"])
+
+FRACTAL_NZ = 29
+VALUES = torch.arange(64, dtype=torch.uint8)
+
+
+def probe(size=64, gate=None, error=0, blocks=3, kernel="probe"):
+    plan = struct.pack("qPq", size, ctypes.addressof(gate) if gate is not None else 0, error)
+    return SimpleNamespace(kernel=kernel, blocks=blocks, plan=plan)
+
+
+def empty(device="npu"):
+    return torch.empty(64, dtype=torch.uint8, device=device)
+
+
+def private():
+    return torch_npu.empty_with_format(
+        [32, 32], dtype=torch.half, device="npu", acl_format=FRACTAL_NZ
+    )
+
+
+def start(launch, *buffers):
+    _backend.kernels_for(buffers[0]).launch(launch, *buffers)
+
+
+def how_started(device):
+    notes = torch.empty(4, dtype=torch.int64, device=device)
+    start(probe(), empty(device), empty(device), notes)
+    blocks, stream, index, thread = notes.cpu().tolist()
+    return SimpleNamespace(blocks=blocks, stream=stream, device=index, thread=thread)
+
+
+@contextlib.contextmanager
+def held_queue():
+    gate, scratch = ctypes.c_int32(0), empty()
+    start(probe(0, gate), scratch, scratch, None)
+    try:
+        yield
+    finally:
+        gate.value = 1
+        torch.npu.synchronize()
+
+
+def test_a_kernel_runs_on_the_queues_thread_with_its_blocks():
+    started = how_started("npu:0")
+    assert started.blocks == 3
+    assert started.thread != threading.get_native_id()
+
+
+def test_a_kernel_does_not_overtake_a_queued_copy():
+    source, x, y = VALUES.npu(), torch.zeros_like(VALUES).npu(), empty()
+    with held_queue():
+        x.copy_(source)
+        start(probe(), x, y, None)
+    assert torch.equal(y.cpu(), VALUES + 1)
+
+
+def test_a_kernel_runs_on_the_current_stream():
+    stream = torch.npu.Stream()
+    with torch.npu.stream(stream):
+        assert how_started("npu:0").stream == stream.npu_stream
+    assert how_started("npu:0").stream == torch.npu.current_stream().npu_stream != stream.npu_stream
+
+
+def test_a_kernel_runs_on_its_tensors_device():
+    started = how_started("npu:1")
+    assert (started.device, started.stream) == (1, torch.npu.current_stream(1).npu_stream)
+    assert torch.npu.current_device() == 0
+
+
+def test_a_view_is_passed_at_its_offset():
+    y = torch.zeros_like(VALUES).npu()
+    start(probe(8), VALUES.npu()[5:], y[56:], None)
+    assert y.cpu().tolist() == [0] * 56 + list(range(6, 14))
+
+
+def test_tensors_live_until_their_launch_and_no_longer():
+    x, y = VALUES.npu(), empty()
+    storage = StorageWeakRef(x.untyped_storage())
+    with held_queue():
+        start(probe(), x, y, None)
+        del x
+        assert not storage.expired()
+    deadline = time.monotonic() + 10
+    while not storage.expired() and time.monotonic() < deadline:
+        time.sleep(0.001)
+    assert storage.expired()
+
+
+def test_host_mapped_memory_is_written_read_and_freed_in_flight():
+    mapped = torch_npu.empty_with_swapped_memory([64], dtype=torch.uint8, device="npu")
+    x, y = VALUES.npu(), empty()
+    with held_queue():
+        start(probe(), x, mapped, None)
+        start(probe(), mapped, y, None)
+        del mapped
+    assert torch.equal(y.cpu(), VALUES + 2)
+
+
+def test_the_chip_comes_from_the_device_and_follows_the_streams_limit():
+    backend = _backend.kernels_for(empty())
+    chip = backend.chip
+    assert (chip.vector_cores, chip.cube_cores, chip.ub_bytes) == (40, 20, 188160)
+    stream = torch.npu.Stream()
+    torch.npu.set_stream_limit(stream, cube_num=4, vector_num=8)
+    with torch.npu.stream(stream):
+        assert (backend.chip.vector_cores, backend.chip.cube_cores) == (8, 4)
+        with pytest.raises(ValueError, match="1 to 8 blocks"):
+            start(probe(blocks=9), empty(), empty(), None)
+
+
+def test_an_operator_converts_private_inputs_but_not_outputs():
+    seen = []
+
+    def run(x, out, *, y):
+        seen.extend(torch_npu.get_npu_format(tensor) == FRACTAL_NZ for tensor in (x, out, y))
+
+    define("formats(Tensor x, Tensor(a!) out, *, Tensor y) -> ()", run, lambda x, out, y: None)
+    torch.ops.hans.formats(private(), private(), y=private())
+    assert seen == [False, True, False]
+
+
+@pytest.mark.parametrize(
+    ("launch", "others", "message"),
+    [
+        (probe(), lambda: (private(), None), "private format"),
+        (probe(), lambda: (empty()[::2], None), "not contiguous"),
+        (probe(), lambda: (empty("npu:1"), None), "on npu:1, not npu:0"),
+        (probe(), lambda: (empty("cpu"), None), "on cpu, not npu:0"),
+        (probe(), lambda: (empty(),), "takes 3 buffers"),
+        (probe(kernel="absent"), lambda: (empty(), None), "no kernel is named absent"),
+        (probe(blocks=0), lambda: (empty(), None), "1 to 40 blocks"),
+        (probe(blocks=41), lambda: (empty(), None), "1 to 40 blocks"),
+    ],
+)
+def test_a_bad_launch_is_refused_before_the_queue(launch, others, message):
+    with pytest.raises(ValueError, match=message):
+        start(launch, empty(), *others())
+    assert how_started("npu:0").blocks == 3
+
+
+@pytest.mark.parametrize("soc", ["Ascend910B4-1", "Ascend910B2C", "Ascend910_9382"])
+def test_a2_and_a3_parts_are_accepted(monkeypatch, soc):
+    monkeypatch.setenv("STANDIN_SOC", soc)
+    assert _device.NpuBackend(0).soc == soc
+
+
+@pytest.mark.parametrize(
+    ("setting", "value"),
+    [("SOC", "Ascend310P3"), ("SOC", "Ascend910B"), ("SOC", "Ascend950PR_9599"), ("UB", "131072")],
+)
+def test_another_chip_is_refused(monkeypatch, setting, value):
+    monkeypatch.setenv(f"STANDIN_{setting}", value)
+    with pytest.raises(RuntimeError, match="Move the tensor to the CPU"):
+        _device.NpuBackend(0)
+
+
+def test_a_build_without_the_module_says_how_to_get_it(monkeypatch):
+    monkeypatch.setattr(_device, "is_built", lambda: False)
+    _device.module.cache_clear()
+    with pytest.raises(RuntimeError, match=r"no NPU module.*--no-build-isolation"):
+        _backend.plain(empty())
+
+
+def test_a_module_built_for_another_torch_is_refused(monkeypatch):
+    monkeypatch.setattr(torch, "__version__", "2.1.0")
+    _device.module.cache_clear()
+    with pytest.raises(RuntimeError, match=r"built for torch .*, not 2\.1\.0"):
+        _device.module()
+
+
+def test_a_failed_start_surfaces_at_the_next_wait():
+    # In a process of its own, since torch_npu's queue does not recover.
+    code = "from cases import *; start(probe(error=507035), empty(), empty(), None); empty().cpu()"
+    here = os.path.dirname(__file__)
+    done = subprocess.run([sys.executable, "-c", code], cwd=here, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "operator name is probe" in done.stderr
+
+
+def test_the_emulator_copies_buffers_in_and_out():
+    x, y = VALUES.clone(), torch.zeros_like(VALUES)
+    with hans_npu.cann.emulate():
+        start(probe(8), x, y, None)
+        with pytest.raises(RuntimeError, match="no kernel is named absent"):
+            start(probe(kernel="absent"), x, y, None)
+    assert _backend.kernels_for(x) is None
+    assert torch.equal(x, VALUES)
+    assert y.tolist() == list(range(1, 9)) + [0] * 56
