@@ -2,3 +2,5 @@
 
 from hans_npu.ops import hans as hans
 from hans_npu.ops import matmul as matmul
+from hans_npu.ops import repeat_interleave as repeat_interleave
+from hans_npu.ops import sort as sort

@@ -2,3 +2,5 @@
 
 from hans_npu.reference import hans as hans
 from hans_npu.reference import matmul as matmul
+from hans_npu.reference import repeat_interleave as repeat_interleave
+from hans_npu.reference import sort as sort

@@ -1,0 +1,74 @@
+#include "op_host/tiling/repeat_interleave.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "hans_npu/repeat_interleave_plan.h"
+#include "op_host/tiling/splitter.h"
+
+namespace hans_npu::repeat {
+namespace {
+
+// Less output than this takes a core no longer than starting it does.
+constexpr uint64_t kLeastShareBytes = 8192;
+// Up to here it is quicker for every core to sum all the counts than to wait for the others.
+constexpr uint64_t kMostCountsUnshared = 2 * kCountTile;
+// Gather's cost grows with a row's lanes; a block copy's is nearly the same for any short row.
+constexpr uint64_t kMostNarrowLanes = 32;
+
+uint32_t LaneBytes(uint64_t row_bytes) { return row_bytes % 4 == 0 ? 4 : 2 - row_bytes % 2; }
+
+bool IsNarrow(const Problem& problem) {
+  // Under one count, a single strided copy serves a whole tile of rows.
+  if (problem.rows == 1 && problem.row_bytes % a2::kBlockBytes == 0) return false;
+  return problem.row_bytes / LaneBytes(problem.row_bytes) <= kMostNarrowLanes;
+}
+
+uint32_t BatchesPerTile(const Plan& plan) {
+  if (plan.rows > kMaxPackedRows || plan.batches == 1) return 0;
+  const uint64_t tile_rows = kTileLanes / (plan.row_bytes / plan.lane_bytes);
+  const uint64_t fitting = std::min(tile_rows / std::max(plan.rows, plan.total), plan.batches);
+  return fitting > 1 ? fitting : 0;
+}
+
+}  // namespace
+
+Launch Tile(const Problem& problem, const Chip& chip) {
+  if (problem.rows == 0 || (problem.count_bytes == 0 && problem.rows != 1)) {
+    throw std::invalid_argument("a repeat_interleave kernel needs a count for each of its rows");
+  }
+  Chip used = chip;
+  used.vector_cores = std::min(chip.vector_cores, kMaxCores);
+
+  Plan plan{};
+  // An empty output leaves only the counts to check.
+  plan.batches = problem.row_bytes == 0 || problem.total == 0 ? 0 : problem.batches;
+  plan.rows = problem.rows;
+  plan.row_bytes = std::max<uint64_t>(problem.row_bytes, 1);
+  plan.total = problem.total;
+  plan.count_bytes = problem.count_bytes;
+
+  const uint64_t pieces = CeilDiv(plan.row_bytes, kTileBytes / 2);
+  plan.piece_bytes =
+      pieces == 1 ? plan.row_bytes : RoundUp(CeilDiv(plan.row_bytes, pieces), a2::kGmLineBytes);
+  const bool narrow = IsNarrow(problem);
+  if (narrow) {
+    plan.lane_bytes = LaneBytes(plan.row_bytes);
+    plan.packed = BatchesPerTile(plan);
+  }
+
+  Work outputs{CeilDiv(plan.row_bytes, plan.piece_bytes) * plan.batches * plan.total};
+  outputs.grain = plan.packed != 0 ? plan.total : 1;
+  outputs.least_share = kLeastShareBytes / plan.piece_bytes;
+  plan.outputs = SplitWork(outputs, used);
+
+  Work slices{plan.rows, kCountTile};
+  if (plan.rows <= kMostCountsUnshared) slices.least_share = plan.rows;
+  plan.slices = SplitWork(slices, used);
+
+  return MakeLaunch(narrow ? "repeat_narrow_rows" : "repeat_wide_rows",
+                    std::max(plan.outputs.cores, plan.slices.cores), plan,
+                    plan.slices.cores > 1 ? plan.slices.cores * a2::kBlockBytes : 0);
+}
+
+}  // namespace hans_npu::repeat
