@@ -16,6 +16,9 @@ class CMakeBuild(build_ext):
         if self.editable_mode:
             return  # scripts/build does it, incrementally.
         package = Path(self.get_ext_fullpath("hans_npu._core")).parent.resolve()
+        # pip builds in the source tree, where a module of another CANN run mode may be left.
+        for earlier in package.glob("*.so"):
+            earlier.unlink()
         configure = [
             *("cmake", "-S", str(Path(__file__).parent.resolve()), "-B", self.build_temp),
             "-GNinja",

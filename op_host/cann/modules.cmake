@@ -38,5 +38,7 @@ endfunction()
 function(hans_npu_add_emulator_module run_mode)
   pybind11_add_module(_emulator NO_EXTRAS "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/emulator_module.cpp")
   target_compile_definitions(_emulator PRIVATE HANS_NPU_RUN_MODE="${run_mode}")
+  # CANN's emulating libraries work by coming before the real runtime in the search order.
+  target_link_options(_emulator PRIVATE LINKER:--no-as-needed)
   hans_npu_link_kernels(_emulator)
 endfunction()
