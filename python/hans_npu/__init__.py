@@ -2,6 +2,7 @@
 
 from hans_npu import cann as cann
 from hans_npu import cpu as cpu
+from hans_npu import dense as dense
 from hans_npu import ops as ops
 from hans_npu._core import CorruptDataError as CorruptDataError
 from hans_npu.ops.hans_sizes import hans_buffer_sizes as hans_buffer_sizes

@@ -7,6 +7,7 @@ import torch
 from hans_npu import _core
 
 HUGE_PAGES_FROM_BYTES = 4 << 20
+_INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 
 def empty(shape: Sequence[int], dtype: torch.dtype, device: torch.device | str) -> torch.Tensor:
@@ -15,6 +16,28 @@ def empty(shape: Sequence[int], dtype: torch.dtype, device: torch.device | str) 
     if tensor.is_cpu and tensor.nbytes >= HUGE_PAGES_FROM_BYTES:
         _core.advise_huge_pages(span(tensor))
     return tensor
+
+
+def packed(tensor: torch.Tensor) -> torch.Tensor:
+    """The tensor's values in row-major memory: the tensor itself, if they already are."""
+    if tensor.is_contiguous() and not is_lazy(tensor):
+        return tensor
+    copy = empty(tensor.shape, tensor.dtype, tensor.device)
+    copy_bits(copy, tensor)
+    return copy
+
+
+def copy_bits(to: torch.Tensor, source: torch.Tensor) -> None:
+    """`to.copy_(source)` as integers, since torch rewrites bools and cannot copy every dtype."""
+    to, source = to.detach(), source.detach()
+    if to.element_size() in _INTEGERS and not is_lazy(to) and not is_lazy(source):
+        to, source = (tensor.view(_INTEGERS[to.element_size()]) for tensor in (to, source))
+    to.copy_(source)
+
+
+def is_lazy(tensor: torch.Tensor) -> bool:
+    """Whether a conjugation or negation that its memory does not show is pending."""
+    return tensor.is_conj() or tensor.is_neg()
 
 
 def span(tensor: torch.Tensor) -> tuple[int, int]:

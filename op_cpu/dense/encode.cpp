@@ -1,0 +1,117 @@
+#include <atomic>
+#include <cstring>
+#include <stdexcept>
+#include <thread>
+
+#include "op_cpu/dense/code.h"
+#include "op_cpu/dense/codec.h"
+#include "op_cpu/dense/fit.h"
+#include "op_cpu/dense/section.h"
+#include "op_cpu/dense/tasks.h"
+
+namespace hans_npu::cpu::dense {
+namespace {
+
+struct Scratch {
+  List planes[kMaxPlanes];
+  TierLists lists;
+  uint8_t blocks[kTaskBytes];
+};
+
+// A stream being written. A task learns where its blocks go from the task before it.
+struct Writer {
+  Code code;
+  uint64_t words = 0;
+  std::atomic<uint64_t> placed_words{0};
+  uint64_t placed_bytes = 0;
+};
+
+void WriteFront(const EncodeJob& job, Writer& writer) {
+  writer.words = job.words.size / job.layout.word_bytes;
+  if (writer.words > kMaxWords || job.stream.size < StreamBound(job.layout, writer.words)) {
+    throw std::invalid_argument("the stream's buffer is too small for its words");
+  }
+  if (job.table.size == 0) {
+    const std::vector<uint8_t> table = FitTable(job.layout, job.words, writer.words, job.row_words);
+    writer.code = Code(job.layout, table.data(), table.size());
+  } else {
+    writer.code = Code(job.layout, job.table.data, job.table.size);
+  }
+  const std::vector<uint8_t>& table = writer.code.bytes;
+  std::memset(job.stream.data, 0, IndexAt(table.size()));
+  StoreUnaligned(job.stream.data, Signature(job.layout));
+  StoreUnaligned(job.stream.data + kCountAt, writer.words);
+  std::memcpy(job.stream.data + kHeaderBytes, table.data(), table.size());
+}
+
+// Appends the block to scratch.blocks at `end`, and returns its index entry within the task.
+uint64_t EncodeBlock(const EncodeJob& job, const Writer& writer, uint64_t block, uint64_t end,
+                     Scratch& scratch) {
+  const Code& code = writer.code;
+  const uint64_t first = block * kBlockWords;
+  const uint32_t words = WordsInBlock(writer.words, block);
+  const size_t bytes = size_t{words} * job.layout.word_bytes;
+  const size_t at = first * job.layout.word_bytes;
+  Planes planes;
+  for (uint32_t p = 0; p < kMaxPlanes; ++p) planes[p] = scratch.planes[p].bytes;
+  HANS_NPU_DISPATCH(dense, SplitWords)
+  (job.layout, code.offsets, first, words, job.words.data + at, planes);
+  Upcoming upcoming = {job.words.data + at + bytes,
+                       job.words.data + std::min(at + 2 * bytes, job.words.size)};
+  uint64_t modes = 0;
+  for (uint32_t p = 0; p < job.layout.word_bytes; ++p) {
+    const WrittenSection section = HANS_NPU_DISPATCH(dense, EncodeSection)(
+        code.table.planes[p], code.bytes.data(), scratch.planes[p], words, scratch.blocks + end,
+        scratch.lists, upcoming);
+    modes |= ModeField(section.mode, p);
+    end += section.bytes;
+  }
+  return modes | end;
+}
+
+void EncodeTask(const EncodeJob& job, Writer& writer, const Task& task, Scratch& scratch) {
+  const uint64_t first_block = task.first / kBlockWords;
+  const uint64_t blocks = BlockCount(task.count);
+  uint64_t entries[kTaskBytes / kBlockWords];
+  uint64_t bytes = 0;
+  for (uint64_t b = 0; b < blocks; ++b) {
+    entries[b] = EncodeBlock(job, writer, first_block + b, bytes, scratch);
+    bytes = EndOf(entries[b]);
+  }
+
+  // Tasks start in order, so the one before is running or done.
+  while (writer.placed_words.load(std::memory_order_acquire) != task.first) {
+    std::this_thread::yield();
+  }
+  const uint64_t start = writer.placed_bytes;
+  writer.placed_bytes += bytes;
+  writer.placed_words.store(task.first + task.count, std::memory_order_release);
+
+  const uint32_t table_bytes = writer.code.table.bytes;
+  uint8_t* index = job.stream.data + IndexAt(table_bytes) + first_block * kEntryBytes;
+  for (uint64_t b = 0; b < blocks; ++b) StoreUnaligned(index + b * kEntryBytes, entries[b] + start);
+  std::memcpy(job.stream.data + BlocksAt(table_bytes, writer.words) + start, scratch.blocks, bytes);
+}
+
+}  // namespace
+
+std::vector<uint64_t> Encode(const std::vector<EncodeJob>& jobs, int threads) {
+  std::vector<Writer> writers(jobs.size());
+  ParallelFor(jobs.size(), threads, [&](size_t job, int) { WriteFront(jobs[job], writers[job]); });
+  std::vector<Task> tasks;
+  for (size_t job = 0; job < jobs.size(); ++job) {
+    AddTasks(tasks, job, jobs[job].layout, 0, writers[job].words);
+  }
+  RunWithScratch<Scratch>(tasks.size(), threads, [&](size_t index, Scratch& scratch) {
+    const Task& task = tasks[index];
+    EncodeTask(jobs[task.job], writers[task.job], task, scratch);
+  });
+  std::vector<uint64_t> sizes;
+  sizes.reserve(writers.size());
+  for (const Writer& writer : writers) {
+    sizes.push_back(BlocksAt(writer.code.table.bytes, writer.words) + writer.placed_bytes);
+  }
+  return sizes;
+}
+
+}  // namespace hans_npu::cpu::dense

@@ -1,0 +1,126 @@
+#include "op_cpu/dense/stream.h"
+
+#include <algorithm>
+#include <cstring>
+#include <string>
+
+#include "hans_npu/errors.h"
+
+namespace hans_npu::cpu::dense {
+namespace {
+
+using std::to_string;
+
+[[noreturn]] void Refuse(const std::string& cause) {
+  throw CorruptData("the dense stream " + cause);
+}
+
+std::string Describe(uint32_t word_bytes, uint32_t arrangement) {
+  return to_string(word_bytes) + "-byte words in arrangement " + to_string(arrangement);
+}
+
+Code CheckedCode(const Layout& layout, Bytes bytes) {
+  if (bytes.size < kHeaderBytes) Refuse("is truncated within its header");
+  const uint8_t* header = bytes.data;
+  if (LoadUnaligned<uint32_t>(header) != kMagic) Refuse("does not start with its magic number");
+  if (header[kVersionAt] != kVersion) {
+    Refuse("has version " + to_string(header[kVersionAt]) + ", and this release reads version " +
+           to_string(kVersion));
+  }
+  if (header[kReservedAt] != 0) Refuse("has a reserved header byte set");
+  if (LoadUnaligned<uint64_t>(header) != Signature(layout)) {
+    Refuse("holds " + Describe(header[kWordBytesAt], header[kArrangementAt]) +
+           ", but the dtype asked for has " +
+           Describe(layout.word_bytes, static_cast<uint32_t>(layout.arrangement)));
+  }
+  return {layout, header + kHeaderBytes, bytes.size - kHeaderBytes};
+}
+
+}  // namespace
+
+Stream::Stream(const Layout& layout, Bytes bytes)
+    : bytes_(bytes),
+      code_(CheckedCode(layout, bytes)),
+      words_(LoadUnaligned<uint64_t>(bytes.data + kCountAt)),
+      blocks_at_(BlocksAt(code_.table.bytes, words_)) {
+  if (words_ > kMaxWords || blocks_at_ > bytes.size) {
+    Refuse("of " + to_string(bytes.size) + " bytes is too short for the index of its " +
+           to_string(words_) + " words");
+  }
+}
+
+uint64_t Stream::Entry(uint64_t block) const {
+  return LoadUnaligned<uint64_t>(bytes_.data + IndexAt(code_.table.bytes) + block * kEntryBytes);
+}
+
+void Stream::RequireWords(uint64_t first, uint64_t count) const {
+  if (first > words_ || count > words_ - first) {
+    Refuse("holds " + to_string(words_) + " words, but " + to_string(count) + " from number " +
+           to_string(first) + " on were asked for");
+  }
+}
+
+Stream::Extent Stream::ExtentOf(uint64_t first, uint64_t last) const {
+  const auto start = [&](uint64_t block) {
+    return blocks_at_ + (block == 0 ? 0 : EndOf(Entry(block - 1)));
+  };
+  const Extent extent = {start(first), start(last)};
+  if (extent.end < extent.begin) Refuse("has an index that runs backwards");
+  if (extent.end > bytes_.size) {
+    Refuse("is truncated: its index says " + to_string(extent.end) + " bytes or more, and it has " +
+           to_string(bytes_.size));
+  }
+  return extent;
+}
+
+void WordReader::LoadBlock(const Stream& stream, uint64_t block) {
+  stream_ = nullptr;
+  const Code& code = stream.code();
+  const uint32_t words = WordsInBlock(stream.words(), block);
+  const uint64_t entry = stream.Entry(block);
+  auto [at, end] = stream.ExtentOf(block, block + 1);
+  const auto refuse = [&](const char* cause) { Refuse("has " + (cause + to_string(block))); };
+  if (end - at > uint64_t{words} * code.layout.word_bytes) refuse("too many bytes in block ");
+  Upcoming upcoming = {stream.data() + end,
+                       stream.data() + std::min(end + (end - at), stream.size())};
+  for (uint32_t p = 0; p < code.layout.word_bytes; ++p) {
+    const PlaneCode& plane_code = code.table.planes[p];
+    const uint8_t* from = stream.data() + at;
+    Section section;
+    if (!ParseSection(from, end - at, words, plane_code, ModeOf(entry, p), section)) {
+      refuse("a section of impossible size in block ");
+    }
+    planes_[p] = section.mode == Mode::kPlain ? from : decoded_[p].bytes;
+    if (section.mode == Mode::kConstant) {
+      std::memset(decoded_[p].bytes, *from, words);
+    } else if (section.mode != Mode::kPlain &&
+               !HANS_NPU_DISPATCH(dense, DecodeTiers)(plane_code, code.bytes.data(), section, from,
+                                                      decoded_[p], spare_, upcoming)) {
+      refuse("escapes that disagree with their count in block ");
+    }
+    at += section.bytes;
+  }
+  if (at != end) refuse("bytes left over in block ");
+  stream_ = &stream;
+  block_ = block;
+}
+
+void WordReader::Read(const Stream& stream, uint64_t first, uint64_t count, uint8_t* to,
+                      bool streaming) {
+  const Code& code = stream.code();
+  while (count != 0) {
+    const uint64_t block = first / kBlockWords;
+    if (stream_ != &stream || block_ != block) LoadBlock(stream, block);
+    const uint32_t skipped = first % kBlockWords;
+    const uint64_t taken = std::min<uint64_t>(count, kBlockWords - skipped);
+    ConstPlanes planes{};
+    for (uint32_t p = 0; p < code.layout.word_bytes; ++p) planes[p] = planes_[p] + skipped;
+    HANS_NPU_DISPATCH(dense, JoinWords)
+    (code.layout, code.offsets, first, taken, planes, to, streaming);
+    first += taken;
+    count -= taken;
+    to += taken * code.layout.word_bytes;
+  }
+}
+
+}  // namespace hans_npu::cpu::dense

@@ -1,0 +1,57 @@
+// A dense stream whose front has been checked, and a reader of its words.
+#pragma once
+
+#include <cstdint>
+
+#include "hans_npu/bytes.h"
+#include "op_cpu/dense/code.h"
+#include "op_cpu/dense/section.h"
+
+namespace hans_npu::cpu::dense {
+
+class Stream {
+ public:
+  // Positions in the stream.
+  struct Extent {
+    uint64_t begin;
+    uint64_t end;
+  };
+
+  // Throws CorruptData unless `bytes` start with a header of this layout, a table and an index.
+  Stream(const Layout& layout, Bytes bytes);
+
+  const Code& code() const { return code_; }
+  const uint8_t* data() const { return bytes_.data; }
+  uint64_t size() const { return bytes_.size; }
+  uint64_t words() const { return words_; }
+  uint64_t Entry(uint64_t block) const;
+  // Throws CorruptData unless the stream has `count` words from `first` on.
+  void RequireWords(uint64_t first, uint64_t count) const;
+  // Of the blocks [first, last). Throws CorruptData if the index puts them outside the stream.
+  Extent ExtentOf(uint64_t first, uint64_t last) const;
+
+ private:
+  Bytes bytes_;
+  Code code_;
+  uint64_t words_;
+  uint64_t blocks_at_;
+};
+
+// Keeps the planes of the last block that it decoded, so that reading on costs nothing twice.
+// It is large: keep it off the stack.
+class WordReader {
+ public:
+  // The stream must have these words. Throws CorruptData.
+  void Read(const Stream& stream, uint64_t first, uint64_t count, uint8_t* to, bool streaming);
+
+ private:
+  void LoadBlock(const Stream& stream, uint64_t block);
+
+  const Stream* stream_ = nullptr;
+  uint64_t block_ = 0;
+  ConstPlanes planes_;
+  List decoded_[kMaxPlanes];
+  List spare_;
+};
+
+}  // namespace hans_npu::cpu::dense
