@@ -5,6 +5,9 @@ from hans_npu import cpu as cpu
 from hans_npu import dense as dense
 from hans_npu import ops as ops
 from hans_npu._core import CorruptDataError as CorruptDataError
+from hans_npu.compressed import CompressedTensor as CompressedTensor
+from hans_npu.compressed import compress as compress
+from hans_npu.compressed import decompress as decompress
 from hans_npu.ops.hans_sizes import hans_buffer_sizes as hans_buffer_sizes
 from hans_npu.ops.hans_sizes import hans_used_bytes as hans_used_bytes
 from hans_npu.ops.hans_torch_npu import npu_hans_decode as npu_hans_decode

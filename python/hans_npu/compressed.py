@@ -1,0 +1,244 @@
+"""`compress`, `decompress` and the tensors between them. See docs/compression.md."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, overload
+
+import numpy as np
+import torch
+
+from hans_npu import _container, _core, _dense_streams, _hans_streams, _rows
+from hans_npu._backend import plain
+from hans_npu._memory import empty, is_lazy, require_disjoint, require_storage
+from hans_npu._status import checked_status
+from hans_npu.ops._dense_layout import layout_of
+from hans_npu.ops._library import require_usable
+from hans_npu.ops.dense import require_bytes
+
+Buffer = bytes | bytearray | memoryview | np.ndarray
+
+
+class CompressedTensor:
+    """A tensor held losslessly in `payload`, one row of uint8 on the CPU or an NPU.
+
+    The constructor copies and reads nothing. A dense payload is a stream cut to its size.
+    """
+
+    __slots__ = ("__weakref__", "codec", "dtype", "payload", "shape")
+
+    def __init__(
+        self, payload: torch.Tensor, shape: Sequence[int], dtype: torch.dtype, codec: str = "dense"
+    ) -> None:
+        require_bytes("payload", payload)
+        require_codec(codec)
+        layout_of(dtype)
+        if any(size < 0 for size in shape):
+            raise ValueError(f"shape must not be negative, got {tuple(shape)}")
+        self.payload = payload
+        self.shape = torch.Size(shape)
+        self.dtype = dtype
+        self.codec = codec
+
+    @property
+    def device(self) -> torch.device:
+        return self.payload.device
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that it takes, compressed."""
+        return self.payload.numel()
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def numel(self) -> int:
+        return math.prod(self.shape)
+
+    def to(
+        self, device: torch.device | str | int, *, non_blocking: bool = False
+    ) -> "CompressedTensor":
+        """The same values on `device`, moved while compressed."""
+        if isinstance(device, torch.dtype):
+            raise TypeError("a CompressedTensor cannot change its dtype: decompress it first")
+        payload = self.payload.to(device=device, non_blocking=non_blocking)
+        if payload is self.payload:
+            return self
+        return CompressedTensor(payload, self.shape, self.dtype, self.codec)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("len() of a 0-d tensor")
+        return self.shape[0]
+
+    def __getitem__(self, index: Any) -> torch.Tensor:
+        """Index as a tensor does. The dense codec decodes only the blocks of the rows chosen."""
+        rows, then = _rows.select(index, self.shape)
+        if rows is None or self.codec != "dense":
+            return decompress(self)[index]
+        if isinstance(rows, range):
+            return self._decode_rows(rows)[then]
+        return self._gather_rows(rows)
+
+    def _decode_rows(self, rows: range) -> torch.Tensor:
+        row_values = math.prod(self.shape[1:])
+        if len(rows) > 1 and (rows.step - 1) * row_values >= _core.DENSE_BLOCK_WORDS:
+            return self._gather_rows(torch.arange(rows.start, rows.stop, rows.step, device="cpu"))
+        first = rows.start * row_values
+        shape = (rows[-1] + 1 - rows.start if rows else 0, *self.shape[1:])
+        with checked_status(self.payload) as status:
+            decoded = torch.ops.hans.dense_decode(
+                self.payload, shape, self.dtype, first, status=status
+            )
+        return decoded[:: rows.step]
+
+    def _gather_rows(self, rows: torch.Tensor) -> torch.Tensor:
+        with checked_status(self.payload) as status:
+            return torch.ops.hans.dense_gather(
+                self.payload, self.shape, self.dtype, rows.to(self.device), status=status
+            )
+
+    def to_bytes(self) -> bytes:
+        """The payload with its shape, dtype and checksums, for a disk or a network."""
+        return b"".join(serialised(self))
+
+    @classmethod
+    def from_bytes(cls, data: Buffer | torch.Tensor) -> "CompressedTensor":
+        """A CPU copy of what `to_bytes` wrote. Any damage raises CorruptDataError."""
+        view = memoryview(data.cpu().numpy() if isinstance(data, torch.Tensor) else data)  # type: ignore[arg-type]
+        view = view.cast("B") if view.nbytes else memoryview(b"")
+        head = _container.parse_head(view, len(view))
+        head.verify(view[head.size :])
+        payload = torch.from_numpy(np.array(view[head.size :]))
+        compressed = cls(payload, head.shape, head.dtype, head.codec)
+        require_consistent(compressed)
+        return compressed
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CompressedTensor, (self.payload, tuple(self.shape), self.dtype, self.codec)
+
+    def __repr__(self) -> str:
+        return (
+            f"CompressedTensor(shape={tuple(self.shape)}, dtype={self.dtype}, "
+            f"device='{self.device}', codec={self.codec!r}, nbytes={self.nbytes})"
+        )
+
+
+torch.serialization.add_safe_globals([CompressedTensor])
+
+
+@overload
+def compress(
+    tensors: torch.Tensor, codec: str = ..., table: torch.Tensor | None = ...
+) -> CompressedTensor: ...
+@overload
+def compress(
+    tensors: Sequence[torch.Tensor], codec: str = ..., table: torch.Tensor | None = ...
+) -> list[CompressedTensor]: ...
+def compress(
+    tensors: torch.Tensor | Sequence[torch.Tensor],
+    codec: str = "dense",
+    table: torch.Tensor | None = None,
+) -> CompressedTensor | list[CompressedTensor]:
+    """Compress a tensor, or each of a list, on its device.
+
+    `table` saves fitting one to each tensor: `hans_npu.dense.fit_table`'s, or a pdf for HANS.
+    """
+    if isinstance(tensors, torch.Tensor):
+        return compress([tensors], codec, table)[0]
+    require_codec(codec)
+    _require_list("tensors", tensors, torch.Tensor)
+    for x in tensors:
+        if x.layout != torch.strided or x.is_nested:
+            raise ValueError("a sparse or nested tensor cannot be compressed: make it dense first")
+    if codec == "dense":
+        payloads = _dense_streams.encode([plain(x) for x in tensors], table)
+    else:
+        payloads = [_hans_streams.encode(x, table) for x in tensors]
+    return [
+        CompressedTensor(payload, x.shape, x.dtype, codec)
+        for payload, x in zip(payloads, tensors, strict=True)
+    ]
+
+
+@overload
+def decompress(compressed: CompressedTensor, out: torch.Tensor | None = ...) -> torch.Tensor: ...
+@overload
+def decompress(
+    compressed: Sequence[CompressedTensor], out: Sequence[torch.Tensor] | None = ...
+) -> list[torch.Tensor]: ...
+def decompress(
+    compressed: CompressedTensor | Sequence[CompressedTensor], out: Any = None
+) -> torch.Tensor | list[torch.Tensor]:
+    """The tensor, or each of a list, bit for bit. `out` has the same shape, dtype and device."""
+    if isinstance(compressed, CompressedTensor):
+        return decompress([compressed], None if out is None else [out])[0]
+    _require_list("compressed", compressed, CompressedTensor)
+    for c in compressed:
+        require_storage("payload", c.payload)
+        if c.payload.is_cpu:
+            require_consistent(c)
+    if out is None:
+        out = [empty(c.shape, c.dtype, c.device) for c in compressed]
+    else:
+        _require_outs(compressed, out)
+
+    streams, targets = [], []
+    for c, target in zip(compressed, out, strict=True):
+        if c.codec == "hans":
+            _hans_streams.decode(c.payload, target)
+        elif target.is_contiguous() and not is_lazy(target):
+            streams.append(c.payload)
+            targets.append(target)
+        else:
+            with checked_status(c.payload) as status:
+                torch.ops.hans.dense_decode.out(c.payload, out=target, status=status)
+    _dense_streams.decode(streams, targets)
+    return list(out)
+
+
+def serialised(compressed: CompressedTensor) -> tuple[bytes, memoryview]:
+    """The two parts of `to_bytes`, for a writer that would rather not join them."""
+    c = compressed.to("cpu")
+    require_storage("payload", c.payload)
+    require_consistent(c)
+    payload = c.payload.numpy().data
+    return _container.pack_head(c.codec, c.dtype, c.shape, payload), payload
+
+
+def require_consistent(c: CompressedTensor) -> None:
+    """The payload, on the CPU, must declare this shape and dtype, and its own length."""
+    if c.codec == "dense":
+        _dense_streams.extent(c.payload, c.numel(), c.dtype, 0, 0)
+    else:
+        _hans_streams.split(c.payload, c.shape, c.dtype)
+
+
+def require_codec(codec: str) -> None:
+    if codec not in _container.CODECS:
+        raise ValueError(f"codec must be one of {', '.join(_container.CODECS)}, not {codec!r}")
+
+
+def _require_list(name: str, items: object, kind: type) -> None:
+    if not isinstance(items, list | tuple):
+        raise TypeError(
+            f"{name} must be a {kind.__name__} for one tensor and a list for several, "
+            f"not {type(items).__name__}"
+        )
+    for item in items:
+        if not isinstance(item, kind):
+            raise TypeError(f"{name} must hold {kind.__name__}, not {type(item).__name__}")
+
+
+def _require_outs(compressed: Sequence[CompressedTensor], outs: Sequence[torch.Tensor]) -> None:
+    _require_list("out", outs, torch.Tensor)
+    if len(outs) != len(compressed):
+        raise ValueError(f"out needs {len(compressed)} tensors, but has {len(outs)}")
+    for c, out in zip(compressed, outs, strict=True):
+        if out.shape != c.shape or out.dtype != c.dtype:
+            raise ValueError(
+                f"out must be {c.dtype} of shape {tuple(c.shape)}, "
+                f"not {out.dtype} of shape {tuple(out.shape)}"
+            )
+        require_usable(compressed=c.payload, out=out)
+        require_disjoint({"out": out}, {"the payload": c.payload})
