@@ -6,12 +6,6 @@
 #include "op_cpu/dense/tasks.h"
 
 namespace hans_npu::cpu::dense {
-namespace {
-
-// A smaller output is likely to be read from the caches next.
-constexpr size_t kStreamingFromBytes = size_t{16} << 20;
-
-}  // namespace
 
 void Decode(const std::vector<DecodeJob>& jobs, int threads) {
   std::vector<Stream> streams;

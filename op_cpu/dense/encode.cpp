@@ -54,10 +54,12 @@ uint64_t EncodeBlock(const EncodeJob& job, const Writer& writer, uint64_t block,
   const size_t at = first * job.layout.word_bytes;
   Planes planes;
   for (uint32_t p = 0; p < kMaxPlanes; ++p) planes[p] = scratch.planes[p].bytes;
+  // Splitting fetches most of the next block, and the tiers the rest.
+  const size_t group_bytes = size_t{64} * job.layout.word_bytes;
+  Upcoming upcoming = {reinterpret_cast<uintptr_t>(job.words.data) + at + bytes, group_bytes - 64};
   HANS_NPU_DISPATCH(dense, SplitWords)
-  (job.layout, code.offsets, first, words, job.words.data + at, planes);
-  Upcoming upcoming = {job.words.data + at + bytes,
-                       job.words.data + std::min(at + 2 * bytes, job.words.size)};
+  (job.layout, code.offsets, first, words, job.words.data + at, planes, upcoming);
+  upcoming.stride = 48;
   uint64_t modes = 0;
   for (uint32_t p = 0; p < job.layout.word_bytes; ++p) {
     const WrittenSection section = HANS_NPU_DISPATCH(dense, EncodeSection)(
@@ -90,7 +92,13 @@ void EncodeTask(const EncodeJob& job, Writer& writer, const Task& task, Scratch&
   const uint32_t table_bytes = writer.code.table.bytes;
   uint8_t* index = job.stream.data + IndexAt(table_bytes) + first_block * kEntryBytes;
   for (uint64_t b = 0; b < blocks; ++b) StoreUnaligned(index + b * kEntryBytes, entries[b] + start);
-  std::memcpy(job.stream.data + BlocksAt(table_bytes, writer.words) + start, scratch.blocks, bytes);
+  uint8_t* to = job.stream.data + BlocksAt(table_bytes, writer.words) + start;
+  if (job.words.size < kStreamingFromBytes) {
+    std::memcpy(to, scratch.blocks, bytes);
+  } else {
+    HANS_NPU_DISPATCH(dense, CopyStreaming)(scratch.blocks, bytes, to);
+    HANS_NPU_DISPATCH(dense, FinishStreamingStores)();
+  }
 }
 
 }  // namespace

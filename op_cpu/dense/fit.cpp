@@ -79,10 +79,11 @@ class TableFitter {
     std::vector<Histogram> histograms(layout_.word_bytes);
     uint8_t bytes[kMaxPlanes][kRun];
     Planes planes;
+    Upcoming nothing;
     for (uint32_t p = 0; p < kMaxPlanes; ++p) planes[p] = bytes[p];
     for (const Run& run : runs_) {
       HANS_NPU_DISPATCH(dense, SplitWords)
-      (layout_, offsets, run.column, run_words_, run.words, planes);
+      (layout_, offsets, run.column, run_words_, run.words, planes, nothing);
       for (uint32_t p = 0; p < layout_.word_bytes; ++p) {
         for (uint32_t i = 0; i < run_words_; ++i) ++histograms[p][bytes[p][i]];
       }

@@ -1,7 +1,6 @@
 // The dense codec's vector layer. A Group is 64 bytes, and bit i of a mask goes with its byte i.
 //
 //   Load, Store, Splat, And, Or
-//   StoreStreaming(to, g)   to a 64-byte boundary, past the caches; FinishStreaming orders them
 //   Equal(a, b)             the mask of bytes that match
 //   Select(mask, a, b)      a where the mask is set, b elsewhere
 //   Lookup(table, codes)    table[code] for codes below 16

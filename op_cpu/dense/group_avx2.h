@@ -24,13 +24,6 @@ HANS_NPU_INLINE void Store(uint8_t* to, Group g) {
   _mm256_storeu_si256(reinterpret_cast<__m256i*>(to) + 1, g.high);
 }
 
-HANS_NPU_INLINE void StoreStreaming(uint8_t* to, Group g) {
-  _mm256_stream_si256(reinterpret_cast<__m256i*>(to), g.low);
-  _mm256_stream_si256(reinterpret_cast<__m256i*>(to) + 1, g.high);
-}
-
-HANS_NPU_INLINE void FinishStreaming() { _mm_sfence(); }
-
 HANS_NPU_INLINE Group Splat(uint8_t byte) {
   const __m256i half = _mm256_set1_epi8(static_cast<char>(byte));
   return {half, half};

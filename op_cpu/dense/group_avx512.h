@@ -12,10 +12,6 @@ using Group = __m512i;
 
 HANS_NPU_INLINE Group Load(const uint8_t* from) { return _mm512_loadu_si512(from); }
 HANS_NPU_INLINE void Store(uint8_t* to, Group g) { _mm512_storeu_si512(to, g); }
-HANS_NPU_INLINE void StoreStreaming(uint8_t* to, Group g) {
-  _mm512_stream_si512(reinterpret_cast<Group*>(to), g);
-}
-HANS_NPU_INLINE void FinishStreaming() { _mm_sfence(); }
 HANS_NPU_INLINE Group Splat(uint8_t byte) { return _mm512_set1_epi8(static_cast<char>(byte)); }
 HANS_NPU_INLINE Group And(Group a, Group b) { return _mm512_and_si512(a, b); }
 HANS_NPU_INLINE Group Or(Group a, Group b) { return _mm512_or_si512(a, b); }

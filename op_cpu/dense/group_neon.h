@@ -13,9 +13,6 @@ constexpr int kQuarters = 4;
 
 HANS_NPU_INLINE Group Load(const uint8_t* from) { return vld1q_u8_x4(from); }
 HANS_NPU_INLINE void Store(uint8_t* to, Group g) { vst1q_u8_x4(to, g); }
-// Arm cores notice a run of whole lines and stream it by themselves.
-HANS_NPU_INLINE void StoreStreaming(uint8_t* to, Group g) { Store(to, g); }
-HANS_NPU_INLINE void FinishStreaming() {}
 
 HANS_NPU_INLINE Group Splat(uint8_t byte) {
   const uint8x16_t quarter = vdupq_n_u8(byte);

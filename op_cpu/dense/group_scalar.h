@@ -15,8 +15,6 @@ constexpr uint64_t kLowSeven = 0x7F * kEach;
 
 inline Group Load(const uint8_t* from) { return LoadUnaligned<Group>(from); }
 inline void Store(uint8_t* to, const Group& g) { StoreUnaligned(to, g); }
-inline void StoreStreaming(uint8_t* to, const Group& g) { Store(to, g); }
-inline void FinishStreaming() {}
 inline uint8_t* BytesOf(Group& g) { return reinterpret_cast<uint8_t*>(g.data()); }
 
 inline Group Splat(uint8_t byte) {

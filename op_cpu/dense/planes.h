@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "hans_npu/dense_format.h"
+#include "op_cpu/dense/upcoming.h"
 #include "op_cpu/path.h"
 
 namespace hans_npu::cpu::dense {
@@ -18,7 +19,7 @@ using ConstPlanes = std::array<const uint8_t*, kMaxPlanes>;
 // The offset of every word, lined up with its top 16 bits.
 class Offsets {
  public:
-  static constexpr uint32_t kRun = 512;
+  static constexpr uint32_t kRun = 1024;
 
   Offsets() = default;
   // `offsets` holds `period` of them, or one if that is 0.
@@ -32,13 +33,19 @@ class Offsets {
   std::vector<uint16_t> shifted_;
 };
 
-// Both handle `count` words, of which the first is number `first` in its stream. A streaming join
-// writes past the caches, which suits outputs larger than they are.
+// Both handle `count` words, of which the first is number `first` in its stream. A split may write
+// its planes up to the next multiple of 64.
 HANS_NPU_DECLARE_PER_PATH(void SplitWords(const Layout& layout, const Offsets& offsets,
                                           uint64_t first, uint32_t count, const uint8_t* words,
-                                          Planes planes);
+                                          Planes planes, Upcoming& upcoming);
                           void JoinWords(const Layout& layout, const Offsets& offsets,
                                          uint64_t first, uint32_t count, ConstPlanes planes,
-                                         uint8_t* words, bool streaming);)
+                                         uint8_t* words, bool streaming, Upcoming& upcoming);)
+
+// Streaming stores go past the caches, which suits outputs larger than they are. A thread must
+// finish them before another reads the output.
+constexpr size_t kStreamingFromBytes = size_t{16} << 20;
+HANS_NPU_DECLARE_PER_PATH(void CopyStreaming(const uint8_t* from, size_t bytes, uint8_t* to);
+                          void FinishStreamingStores();)
 
 }  // namespace hans_npu::cpu::dense

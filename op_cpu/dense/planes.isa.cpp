@@ -1,155 +1,210 @@
-// Plain loops, which the compiler vectorises for each path.
 #include "op_cpu/dense/planes.h"
 
-#include "hans_npu/bytes.h"
-#include "op_cpu/dense/group.h"
+#include <cstring>
 
-// Planes never overlap each other, and there are too many for the compiler to check as it runs.
-#if defined(__clang__)
-#define HANS_NPU_NO_OVERLAP _Pragma("clang loop vectorize(assume_safety)")
-#else
-#define HANS_NPU_NO_OVERLAP _Pragma("GCC ivdep")
-#endif
+#include "op_cpu/dense/group.h"
+#include "op_cpu/dense/vector.h"
 
 HANS_NPU_PATH_BEGIN
 namespace hans_npu::cpu::dense::HANS_NPU_PATH {
 namespace {
 
-// A form turns a word into the bytes of its planes, and back. The last two see its top 16 bits.
-struct AsBytes {
-  static constexpr bool kHasOffsets = false;
-  template <typename Word>
-  static Word Arrange(Word word) {
-    return word;
-  }
-  template <typename Word>
-  static Word Restore(Word word) {
-    return word;
-  }
-};
+// In each byte, the bits of `a` that `mask` has, and the others of `b`. Shifts move 16-bit lanes,
+// so they are always masked like this.
+HANS_NPU_INLINE Vector Merge(uint8_t mask, Vector a, Vector b) {
+  return ((a ^ b) & static_cast<uint16_t>(mask * 0x0101)) ^ b;
+}
 
-struct AsMiniFloat {
-  static constexpr bool kHasOffsets = false;
-  static uint8_t Arrange(uint8_t word) { return word << 1 | word >> 7; }
-  static uint8_t Restore(uint8_t word) { return word >> 1 | word << 7; }
-};
+// Turns the top two bytes of words into their planes, or back.
+template <Arrangement kArrangement>
+HANS_NPU_INLINE void ToPlanes(Vector& low, Vector& high) {
+  const bool half = kArrangement == Arrangement::kHalf;
+  const Vector second = Merge(0x80, high, half ? Merge(0x1F, low >> 3, high << 5) : low);
+  high = half ? Merge(0x07, low, high << 1) : Merge(0x01, low >> 7, high << 1);
+  low = second;
+}
 
-struct AsHalf {
-  static constexpr bool kHasOffsets = true;
-  static uint8_t Top(uint16_t h) { return (h >> 7 & 0xF8) | (h & 7); }
-  static uint8_t Second(uint16_t h) { return (h >> 8 & 0x80) | (h >> 3 & 0x7F); }
-  static uint16_t Head(uint16_t top, uint16_t second) {
-    return ((second << 8 & 0x8000) | (second << 3 & 0x03F8)) | ((top << 7 | top) & 0x7C07);
-  }
-};
+template <Arrangement kArrangement>
+HANS_NPU_INLINE void FromPlanes(Vector& second, Vector& top) {
+  const bool half = kArrangement == Arrangement::kHalf;
+  const Vector low = half ? Merge(0x07, top, second << 3) : Merge(0x80, top << 7, second);
+  top = Merge(0x80, second, half ? Merge(0x03, second >> 5, top >> 1) : top >> 1);
+  second = low;
+}
 
-struct AsWideFloat {
-  static constexpr bool kHasOffsets = true;
-  static uint8_t Top(uint16_t h) { return h >> 7; }
-  static uint8_t Second(uint16_t h) { return (h >> 8 & 0x80) | (h & 0x7F); }
-  static uint16_t Head(uint16_t top, uint16_t second) {
-    return ((second << 8 | second) & 0x807F) | top << 7;
-  }
-};
-
-template <typename Word, typename Form>
-struct Codec {
-  static constexpr uint32_t kBytes = sizeof(Word);
-  static constexpr uint32_t kPlainBytes = Form::kHasOffsets ? kBytes - 2 : kBytes;
-
-  static void Split(const uint8_t* __restrict words, const uint16_t* __restrict offsets,
-                    size_t count, Planes planes) {
-    HANS_NPU_NO_OVERLAP
-    for (size_t i = 0; i < count; ++i) {
-      auto word = LoadUnaligned<Word>(words + i * kBytes);
-      if constexpr (Form::kHasOffsets) {
-        const uint16_t head = static_cast<uint16_t>(word >> (8 * kPlainBytes)) - offsets[i];
-        planes[kBytes - 1][i] = Form::Top(head);
-        planes[kBytes - 2][i] = Form::Second(head);
-      } else {
-        word = Form::Arrange(word);
-      }
-      for (uint32_t p = 0; p != kPlainBytes; ++p) planes[p][i] = word >> (8 * p);
+// v holds runs of kRun vectors, each run one part of every word. Zipping pairs of runs makes runs
+// twice as long of parts twice as wide, and unzipping undoes it.
+template <typename Part, size_t kVectors>
+HANS_NPU_INLINE void Zip(Vector (&v)[kVectors]) {
+  constexpr size_t kRun = sizeof(Part);
+  if constexpr (kRun < kVectors) {
+    Vector out[kVectors];
+    for (size_t at = 0; at < kVectors; at += 2) {
+      const size_t from = at - at % (2 * kRun) / 2;
+      ShufflePair<Part, Zipped>(v[from], v[from + kRun], out[at], out[at + 1]);
     }
+    for (size_t at = 0; at < kVectors; ++at) v[at] = out[at];
+  }
+}
+
+template <typename Part, size_t kVectors>
+HANS_NPU_INLINE void Unzip(Vector (&v)[kVectors]) {
+  constexpr size_t kRun = sizeof(Part);
+  if constexpr (kRun < kVectors) {
+    Vector out[kVectors];
+    for (size_t at = 0; at < kVectors; at += 2) {
+      const size_t to = at - at % (2 * kRun) / 2;
+      ShufflePair<Part, Unzipped>(v[at], v[at + 1], out[to], out[to + kRun]);
+    }
+    for (size_t at = 0; at < kVectors; ++at) v[at] = out[at];
+  }
+}
+
+// Each loop takes a whole number of groups.
+template <size_t kBytes, Arrangement kArrangement>
+struct Words {
+  static constexpr size_t kLanes = kVectorBytes / sizeof(uint16_t);
+
+  static void Split(const uint8_t* words, const uint16_t* offsets, size_t count,
+                    const Planes& planes_given, Upcoming& upcoming) {
+    const Planes planes = planes_given;  // Copies, which no store can be thought to change.
+    Upcoming ahead = upcoming;
+    for (size_t group = 0; group < count; group += kGroupBytes) {
+      ahead.Step(kBytes);
+      for (size_t part = 0; part < kGroupBytes; part += kVectorBytes) {
+        const size_t at = group + part;
+        Vector v[kBytes];
+        for (size_t i = 0; i < kBytes; ++i)
+          v[i] = LoadVector(words + at * kBytes + i * kVectorBytes);
+        Unzip<uint32_t>(v);
+        Unzip<uint16_t>(v);
+        if constexpr (HasOffsets(kArrangement)) {
+          v[kBytes - 2] -= LoadVector(offsets + at);
+          v[kBytes - 1] -= LoadVector(offsets + at + kLanes);
+        }
+        Unzip<uint8_t>(v);
+        if constexpr (HasOffsets(kArrangement))
+          ToPlanes<kArrangement>(v[kBytes - 2], v[kBytes - 1]);
+        if (kArrangement == Arrangement::kMiniFloat) v[0] = Merge(0x01, v[0] >> 7, v[0] << 1);
+        for (size_t p = 0; p < kBytes; ++p) StoreVector(planes[p] + at, v[p]);
+      }
+    }
+    upcoming = ahead;
   }
 
-  static void Join(ConstPlanes planes, const uint16_t* __restrict offsets, size_t count,
-                   uint8_t* __restrict words) {
-    HANS_NPU_NO_OVERLAP
-    for (size_t i = 0; i < count; ++i) {
-      Word word = 0;
-      for (uint32_t p = 0; p != kPlainBytes; ++p) word |= Word{planes[p][i]} << (8 * p);
-      if constexpr (Form::kHasOffsets) {
-        const uint16_t head = Form::Head(planes[kBytes - 1][i], planes[kBytes - 2][i]) + offsets[i];
-        word |= Word{head} << (8 * kPlainBytes);
-      } else {
-        word = Form::Restore(word);
+  template <bool kStreaming>
+  static void Join(const ConstPlanes& planes_given, const uint16_t* offsets, size_t count,
+                   uint8_t* words, Upcoming& upcoming) {
+    const ConstPlanes planes = planes_given;
+    Upcoming ahead = upcoming;
+    for (size_t group = 0; group < count; group += kGroupBytes) {
+      ahead.Step(kBytes);
+      for (size_t part = 0; part < kGroupBytes; part += kVectorBytes) {
+        const size_t at = group + part;
+        Vector v[kBytes];
+        for (size_t p = 0; p < kBytes; ++p) v[p] = LoadVector(planes[p] + at);
+        if (kArrangement == Arrangement::kMiniFloat) v[0] = Merge(0x80, v[0] << 7, v[0] >> 1);
+        if constexpr (HasOffsets(kArrangement)) {
+          FromPlanes<kArrangement>(v[kBytes - 2], v[kBytes - 1]);
+        }
+        Zip<uint8_t>(v);
+        if constexpr (HasOffsets(kArrangement)) {
+          v[kBytes - 2] += LoadVector(offsets + at);
+          v[kBytes - 1] += LoadVector(offsets + at + kLanes);
+        }
+        Zip<uint16_t>(v);
+        Zip<uint32_t>(v);
+        for (size_t i = 0; i < kBytes; ++i) {
+          uint8_t* to = words + at * kBytes + i * kVectorBytes;
+          kStreaming ? StoreStreaming(to, v[i]) : StoreVector(to, v[i]);
+        }
       }
-      StoreUnaligned(words + i * kBytes, word);
     }
+    upcoming = ahead;
   }
 };
 
 struct Loops {
-  void (*split)(const uint8_t*, const uint16_t*, size_t, Planes);
-  void (*join)(ConstPlanes, const uint16_t*, size_t, uint8_t*);
+  void (*split)(const uint8_t*, const uint16_t*, size_t, const Planes&, Upcoming&);
+  void (*join)(const ConstPlanes&, const uint16_t*, size_t, uint8_t*, Upcoming&);
+  decltype(join) join_streaming;
 };
 
-template <typename Word, typename Form>
-constexpr Loops kLoops = {Codec<Word, Form>::Split, Codec<Word, Form>::Join};
+template <size_t kBytes, Arrangement kArrangement, typename W = Words<kBytes, kArrangement>>
+constexpr Loops kLoops = {W::Split, W::template Join<false>, W::template Join<true>};
 
-template <typename Form>
-Loops WideLoops(uint32_t word_bytes) {
-  if (word_bytes == 2) return kLoops<uint16_t, Form>;
-  return word_bytes == 4 ? kLoops<uint32_t, Form> : kLoops<uint64_t, Form>;
+template <Arrangement kArrangement>
+const Loops& WideLoops(uint32_t word_bytes) {
+  if (word_bytes == 2) return kLoops<2, kArrangement>;
+  return word_bytes == 4 ? kLoops<4, kArrangement> : kLoops<8, kArrangement>;
 }
 
-Loops LoopsFor(const Layout& layout) {
+const Loops& LoopsFor(const Layout& layout) {
   switch (layout.arrangement) {
     case Arrangement::kMiniFloat:
-      return kLoops<uint8_t, AsMiniFloat>;
+      return kLoops<1, Arrangement::kMiniFloat>;
     case Arrangement::kHalf:
-      return kLoops<uint16_t, AsHalf>;
+      return kLoops<2, Arrangement::kHalf>;
     case Arrangement::kWideFloat:
-      return WideLoops<AsWideFloat>(layout.word_bytes);
+      return WideLoops<Arrangement::kWideFloat>(layout.word_bytes);
     default:
-      return layout.word_bytes == 1 ? kLoops<uint8_t, AsBytes>
-                                    : WideLoops<AsBytes>(layout.word_bytes);
+      return layout.word_bytes == 1 ? kLoops<1, Arrangement::kBytes>
+                                    : WideLoops<Arrangement::kBytes>(layout.word_bytes);
   }
 }
 
 }  // namespace
 
 void SplitWords(const Layout& layout, const Offsets& offsets, uint64_t first, uint32_t count,
-                const uint8_t* words, Planes planes) {
+                const uint8_t* words, Planes planes, Upcoming& upcoming) {
   const auto split = LoopsFor(layout).split;
-  for (size_t done = 0; done < count; done += Offsets::kRun) {
-    const size_t run = Lesser<size_t>(Offsets::kRun, count - done);
-    split(words + done * layout.word_bytes, offsets.From(first + done), run, planes);
+  while (count >= kGroupBytes) {
+    const size_t run = Lesser(Offsets::kRun, RoundDown(count, kGroupBytes));
+    split(words, offsets.From(first), run, planes, upcoming);
     for (uint32_t p = 0; p < layout.word_bytes; ++p) planes[p] += run;
+    words += run * layout.word_bytes;
+    first += run;
+    count -= run;
   }
+  if (count == 0) return;
+  uint8_t padded[kGroupBytes * kMaxPlanes] = {};
+  std::memcpy(padded, words, size_t{count} * layout.word_bytes);
+  split(padded, offsets.From(first), kGroupBytes, planes, upcoming);
 }
 
 void JoinWords(const Layout& layout, const Offsets& offsets, uint64_t first, uint32_t count,
-               ConstPlanes planes, uint8_t* words, bool streaming) {
-  const auto join = LoopsFor(layout).join;
-  streaming = streaming && reinterpret_cast<uintptr_t>(words) % kGroupBytes == 0;
-  for (size_t done = 0; done < count; done += Offsets::kRun) {
-    const size_t run = Lesser<size_t>(Offsets::kRun, count - done);
-    uint8_t* to = words + done * layout.word_bytes;
-    if (streaming && run == Offsets::kRun) {
-      alignas(kGroupBytes) uint8_t staged[Offsets::kRun * kMaxPlanes];
-      join(planes, offsets.From(first + done), run, staged);
-      for (size_t at = 0; at < run * layout.word_bytes; at += kGroupBytes) {
-        StoreStreaming(to + at, Load(staged + at));
-      }
-    } else {
-      join(planes, offsets.From(first + done), run, to);
-    }
+               ConstPlanes planes, uint8_t* words, bool streaming, Upcoming& upcoming) {
+  const Loops& loops = LoopsFor(layout);
+  streaming = streaming && reinterpret_cast<uintptr_t>(words) % kVectorBytes == 0;
+  while (count >= kGroupBytes) {
+    const size_t run = Lesser(Offsets::kRun, RoundDown(count, kGroupBytes));
+    (streaming ? loops.join_streaming : loops.join)(planes, offsets.From(first), run, words,
+                                                    upcoming);
     for (uint32_t p = 0; p < layout.word_bytes; ++p) planes[p] += run;
+    words += run * layout.word_bytes;
+    first += run;
+    count -= run;
   }
-  if (streaming) FinishStreaming();
+  if (count == 0) return;
+  uint8_t padded[kMaxPlanes][kGroupBytes] = {};
+  for (uint32_t p = 0; p < layout.word_bytes; ++p) {
+    std::memcpy(padded[p], planes[p], count);
+    planes[p] = padded[p];
+  }
+  uint8_t joined[kGroupBytes * kMaxPlanes];
+  loops.join(planes, offsets.From(first), kGroupBytes, joined, upcoming);
+  std::memcpy(words, joined, size_t{count} * layout.word_bytes);
 }
+
+void CopyStreaming(const uint8_t* from, size_t bytes, uint8_t* to) {
+  size_t at = Lesser(bytes, -reinterpret_cast<uintptr_t>(to) % kGroupBytes);
+  std::memcpy(to, from, at);
+  for (; at + kVectorBytes <= bytes; at += kVectorBytes)
+    StoreStreaming(to + at, LoadVector(from + at));
+  std::memcpy(to + at, from + at, bytes - at);
+}
+
+void FinishStreamingStores() { FinishStreaming(); }
 
 }  // namespace hans_npu::cpu::dense::HANS_NPU_PATH
 HANS_NPU_PATH_END

@@ -18,19 +18,6 @@ struct TierLists {
   List odd;
 };
 
-// Memory that the caller will read next. The tier loops fetch a line of it at each turn, or the
-// memory bus would stand idle while they work.
-struct Upcoming {
-  const uint8_t* next = nullptr;
-  const uint8_t* end = nullptr;
-
-  void FetchLine() {
-    if (next >= end) return;
-    __builtin_prefetch(next, 0, 2);
-    next += Lesser<ptrdiff_t>(64, end - next);
-  }
-};
-
 struct WrittenSection {
   Mode mode;
   uint32_t bytes;

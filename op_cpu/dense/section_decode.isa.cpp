@@ -61,7 +61,7 @@ uint32_t DecodeTier(const uint8_t* symbols, const uint8_t* rows, uint32_t entrie
   Upcoming ahead = upcoming;
   uint64_t bits[kWidth];
   for (uint32_t group = 0; group < entries / kGroupBytes; ++group) {
-    ahead.FetchLine();
+    ahead.Step();
     for (uint32_t bit = 0; bit < kWidth; ++bit) {
       bits[bit] = LoadUnaligned<uint64_t>(rows + bit * row_bytes);
     }

@@ -52,7 +52,7 @@ uint32_t EncodeTier(const uint8_t* symbols, const uint8_t* list, uint32_t entrie
   Upcoming ahead = upcoming;
   uint32_t escapes = 0;
   for (uint32_t at = 0; at < entries; at += kGroupBytes) {
-    ahead.FetchLine();
+    ahead.Step();
     const Group group = Load(list + at);
     uint64_t unmatched = entries - at >= kGroupBytes ? ~uint64_t{0} : FirstOfGroup(entries - at);
     uint64_t bits[kWidth] = {};

@@ -11,6 +11,8 @@ namespace {
 
 using std::to_string;
 
+constexpr uintptr_t kTierStride = 24;
+
 [[noreturn]] void Refuse(const std::string& cause) {
   throw CorruptData("the dense stream " + cause);
 }
@@ -81,8 +83,10 @@ void WordReader::LoadBlock(const Stream& stream, uint64_t block) {
   auto [at, end] = stream.ExtentOf(block, block + 1);
   const auto refuse = [&](const char* cause) { Refuse("has " + (cause + to_string(block))); };
   if (end - at > uint64_t{words} * code.layout.word_bytes) refuse("too many bytes in block ");
-  Upcoming upcoming = {stream.data() + end,
-                       stream.data() + std::min(end + (end - at), stream.size())};
+  // The next block is taken to be as long as this. The tiers fetch its start, and joining the rest.
+  const uintptr_t next_block = reinterpret_cast<uintptr_t>(stream.data()) + end;
+  const uintptr_t after_next = next_block + (end - at);
+  upcoming_ = {next_block, kTierStride};
   for (uint32_t p = 0; p < code.layout.word_bytes; ++p) {
     const PlaneCode& plane_code = code.table.planes[p];
     const uint8_t* from = stream.data() + at;
@@ -95,12 +99,13 @@ void WordReader::LoadBlock(const Stream& stream, uint64_t block) {
       std::memset(decoded_[p].bytes, *from, words);
     } else if (section.mode != Mode::kPlain &&
                !HANS_NPU_DISPATCH(dense, DecodeTiers)(plane_code, code.bytes.data(), section, from,
-                                                      decoded_[p], spare_, upcoming)) {
+                                                      decoded_[p], spare_, upcoming_)) {
       refuse("escapes that disagree with their count in block ");
     }
     at += section.bytes;
   }
   if (at != end) refuse("bytes left over in block ");
+  upcoming_.stride = CeilDiv(after_next - std::min(upcoming_.next, after_next), kBlockWords / 64);
   stream_ = &stream;
   block_ = block;
 }
@@ -116,11 +121,12 @@ void WordReader::Read(const Stream& stream, uint64_t first, uint64_t count, uint
     ConstPlanes planes{};
     for (uint32_t p = 0; p < code.layout.word_bytes; ++p) planes[p] = planes_[p] + skipped;
     HANS_NPU_DISPATCH(dense, JoinWords)
-    (code.layout, code.offsets, first, taken, planes, to, streaming);
+    (code.layout, code.offsets, first, taken, planes, to, streaming, upcoming_);
     first += taken;
     count -= taken;
     to += taken * code.layout.word_bytes;
   }
+  if (streaming) HANS_NPU_DISPATCH(dense, FinishStreamingStores)();
 }
 
 }  // namespace hans_npu::cpu::dense

@@ -50,6 +50,7 @@ class WordReader {
   const Stream* stream_ = nullptr;
   uint64_t block_ = 0;
   ConstPlanes planes_;
+  Upcoming upcoming_;
   List decoded_[kMaxPlanes];
   List spare_;
 };
