@@ -1,16 +1,14 @@
 """The HANS CPU codec against `Tensor.copy_`, into the caller's buffers, and its extra memory."""
 
 import functools
-import re
 import sys
 from collections.abc import Callable
-from pathlib import Path
 
 import torch
 
 import hans_npu
 from benchmarks import models
-from benchmarks.harness import at_least, at_most, print_table, race, threads
+from benchmarks.harness import at_least, at_most, extra_megabytes, print_table, race, threads
 
 TARGETS = {"decode": 0.8, "encode, given pdf": 0.7, "encode, statistic": 0.35}
 # The share of those targets that a path must reach. The others have no target.
@@ -45,19 +43,6 @@ def speeds(
         verdict = at_least(ratio, target * share) if share else f"{ratio:.2f}x"
         cells.append(f"{x.nbytes / seconds[name] / 1e9:.1f}, {verdict}")
     return cells
-
-
-def extra_megabytes(call: Callable[[], object]) -> float:
-    """How far the peak resident size rises during a call, as Linux reports it."""
-
-    def peak() -> float:
-        status = Path("/proc/self/status").read_text()
-        return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 / 1e6
-
-    Path("/proc/self/clear_refs").write_text("5")
-    before = peak()
-    call()
-    return peak() - before
 
 
 def run() -> None:

@@ -1,11 +1,14 @@
 """Timing and reporting for all suites."""
 
 import contextlib
+import ctypes
 import os
 import platform
+import re
 import statistics
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 
 import torch
 
@@ -34,6 +37,20 @@ def race(contenders: dict[str, Callable[[], object]], rounds: int = 7) -> dict[s
             call()
             seconds[name].append(time.perf_counter() - start)
     return {name: statistics.median(times[1:]) for name, times in seconds.items()}
+
+
+def extra_megabytes(call: Callable[[], object]) -> float:
+    """How far the peak resident size rises during a call, as Linux reports it."""
+
+    def peak() -> float:
+        status = Path("/proc/self/status").read_text()
+        return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 / 1e6
+
+    ctypes.CDLL(None).malloc_trim(0)  # Or the call could hide in memory freed earlier.
+    Path("/proc/self/clear_refs").write_text("5")
+    before = peak()
+    call()
+    return peak() - before
 
 
 def at_least(ratio: float, target: float) -> str:

@@ -28,9 +28,7 @@ void Decode(const std::vector<DecodeJob>& jobs, int threads) {
 void GatherRows(const Layout& layout, Bytes stream_bytes, uint64_t rows, uint64_t row_words,
                 Bytes indices, Bytes words, int threads) {
   const Stream stream(layout, stream_bytes);
-  uint64_t needed = 0;
-  if (__builtin_mul_overflow(rows, row_words, &needed)) needed = UINT64_MAX;
-  stream.RequireWords(0, needed);
+  stream.RequireRows(rows, row_words);
   const size_t row_bytes = row_words * layout.word_bytes;
 
   // In the stream's order, rows that share a block decode it once.

@@ -77,16 +77,28 @@ uint32_t DecodeTier(const uint8_t* symbols, const uint8_t* rows, uint32_t entrie
   return next - escaped;
 }
 
+// `from` is the group's place in the first row.
+template <uint32_t kLowBits>
+HANS_NPU_INLINE void MergeGroup(const uint8_t* from, size_t row_bytes, uint32_t count,
+                                uint8_t* to) {
+  Group group = Load(to);
+  for (uint32_t bit = 0; bit < kLowBits; ++bit, from += row_bytes) {
+    const uint64_t bits =
+        count == kGroupBytes ? LoadUnaligned<uint64_t>(from) : LastBits(from, count);
+    group = Or(group, Select(bits, Splat(1U << bit), Splat(0)));
+  }
+  Store(to, group);
+}
+
+template <uint32_t kLowBits = kMaxLowBits>
 void MergeLowBits(uint32_t low_bits, const uint8_t* rows, uint32_t words, uint8_t* plane) {
-  for (uint32_t at = 0; at < words; at += kGroupBytes) {
-    Group group = Load(plane + at);
-    const uint8_t* from = rows + at / 8;
-    for (uint32_t bit = 0; bit < low_bits; ++bit, from += BitRowBytes(words)) {
-      const uint64_t bits =
-          words - at >= kGroupBytes ? LoadUnaligned<uint64_t>(from) : LastBits(from, words - at);
-      group = Select(bits, Or(group, Splat(1U << bit)), group);
+  if constexpr (kLowBits > 0) {
+    if (low_bits < kLowBits) return MergeLowBits<kLowBits - 1>(low_bits, rows, words, plane);
+    const size_t whole = RoundDown(words, kGroupBytes);
+    for (size_t at = 0; at < whole; at += kGroupBytes) {
+      MergeGroup<kLowBits>(rows + at / 8, BitRowBytes(words), kGroupBytes, plane + at);
     }
-    Store(plane + at, group);
+    MergeGroup<kLowBits>(rows + whole / 8, BitRowBytes(words), words - whole, plane + whole);
   }
 }
 
@@ -110,9 +122,7 @@ bool DecodeTiers(const PlaneCode& code, const uint8_t* table, const Section& sec
         lists[(tier + 1) % 2], lists[tier % 2], upcoming);
     if (escapes != section.entries[tier + 1]) return false;
   }
-  if (code.low_bits != 0) {
-    MergeLowBits(code.low_bits, from + section.low_bits_at, section.entries[0], plane.bytes);
-  }
+  MergeLowBits(code.low_bits, from + section.low_bits_at, section.entries[0], plane.bytes);
   return true;
 }
 

@@ -62,6 +62,11 @@ void Stream::RequireWords(uint64_t first, uint64_t count) const {
   }
 }
 
+void Stream::RequireRows(uint64_t rows, uint64_t row_words) const {
+  uint64_t count = 0;
+  RequireWords(0, __builtin_mul_overflow(rows, row_words, &count) ? UINT64_MAX : count);
+}
+
 Stream::Extent Stream::ExtentOf(uint64_t first, uint64_t last) const {
   const auto start = [&](uint64_t block) {
     return blocks_at_ + (block == 0 ? 0 : EndOf(Entry(block - 1)));

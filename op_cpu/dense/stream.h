@@ -27,6 +27,7 @@ class Stream {
   uint64_t Entry(uint64_t block) const;
   // Throws CorruptData unless the stream has `count` words from `first` on.
   void RequireWords(uint64_t first, uint64_t count) const;
+  void RequireRows(uint64_t rows, uint64_t row_words) const;
   // Of the blocks [first, last). Throws CorruptData if the index puts them outside the stream.
   Extent ExtentOf(uint64_t first, uint64_t last) const;
 

@@ -5,6 +5,7 @@
 #include "hans_npu/errors.h"
 #include "op_cpu/dense/codec.h"
 #include "op_cpu/dense/fit.h"
+#include "op_cpu/dense/linear.h"
 #include "op_cpu/dense/stream.h"
 #include "op_host/bindings/bindings.h"
 #include "op_host/bindings/dense_layout.h"
@@ -73,6 +74,7 @@ HANS_NPU_BINDINGS(Dense) {
   module.def("dense_encode", &EncodeAll, WithoutGil());
   module.def("dense_decode", &DecodeAll, WithoutGil());
   module.def("dense_gather", &GatherRows, WithoutGil());
+  module.def("dense_linear", &Linear, WithoutGil());
   module.def("dense_sample", &SampledUnits);
   module.def("dense_fit", &FitInto, WithoutGil());
   module.def("dense_extent", &ExtentOfWords);

@@ -5,6 +5,7 @@ from hans_npu import cpu as cpu
 from hans_npu import dense as dense
 from hans_npu import ops as ops
 from hans_npu._core import CorruptDataError as CorruptDataError
+from hans_npu._linear import linear as linear
 from hans_npu.compressed import CompressedTensor as CompressedTensor
 from hans_npu.compressed import compress as compress
 from hans_npu.compressed import decompress as decompress

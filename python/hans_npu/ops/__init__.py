@@ -1,6 +1,7 @@
 """Importing this package registers `torch.ops.hans.*`."""
 
 from hans_npu.ops import dense as dense
+from hans_npu.ops import dense_linear as dense_linear
 from hans_npu.ops import hans as hans
 from hans_npu.ops import matmul as matmul
 from hans_npu.ops import repeat_interleave as repeat_interleave

@@ -15,15 +15,21 @@ def run_below_autograd(operator: Callable[..., Any], *arguments: Any) -> Any:
         return operator(*arguments)
 
 
+def _needs_derivative(value: Any) -> bool:
+    if not isinstance(value, torch.Tensor):
+        return False
+    backward = value.requires_grad and torch.is_grad_enabled()
+    return backward or forward_ad.unpack_dual(value).tangent is not None
+
+
 def differentiate(operator: torch._ops.OpOverload, function: type[torch.autograd.Function]) -> None:
-    """Send `operator` through `function.apply(operator, x, ...)` when `x` needs a derivative."""
+    """Send `operator` through `function.apply(operator, x, ...)` when a derivative is needed."""
     # The dispatcher leaves out trailing arguments that have their default values.
     defaults = tuple(argument.default_value for argument in operator._schema.arguments)
 
-    def dispatch(x: torch.Tensor, *rest: Any) -> Any:
-        backward = x.requires_grad and torch.is_grad_enabled()
-        if backward or forward_ad.unpack_dual(x).tangent is not None:
-            return function.apply(operator, x, *rest, *defaults[1 + len(rest) :])
-        return run_below_autograd(operator, x, *rest)
+    def dispatch(*arguments: Any) -> Any:
+        if any(map(_needs_derivative, arguments)):
+            return function.apply(operator, *arguments, *defaults[len(arguments) :])
+        return run_below_autograd(operator, *arguments)
 
     torch.library.impl(operator.name(), "Autograd", dispatch)

@@ -1,0 +1,147 @@
+#include "op_cpu/dense/dot.h"
+
+#include "op_cpu/dense/vector.h"
+
+HANS_NPU_PATH_BEGIN
+namespace hans_npu::cpu::dense::HANS_NPU_PATH {
+namespace {
+
+using Floats = VectorOf<float>;
+using Bits = VectorOf<uint32_t>;
+constexpr size_t kLanes = kVectorBytes / sizeof(float);
+constexpr size_t kMostBatch = 4;
+// Sums start afresh this often, which keeps their rounding error near that of pairwise summation.
+constexpr size_t kSumColumns = 32 * kLanes;
+#if defined(HANS_NPU_PATH_AVX512) || defined(HANS_NPU_PATH_NEON)
+constexpr size_t kSumRegisters = 16;
+#else
+constexpr size_t kSumRegisters = 8;
+#endif
+
+HANS_NPU_INLINE Floats MultiplyAdd(Floats a, Floats b, Floats c) {
+#if defined(HANS_NPU_PATH_AVX512)
+  return _mm512_fmadd_ps(a, b, c);
+#elif defined(HANS_NPU_PATH_AVX2)
+  return _mm256_fmadd_ps(a, b, c);
+#elif defined(HANS_NPU_PATH_NEON)
+  return vfmaq_f32(c, a, b);
+#else
+  return a * b + c;
+#endif
+}
+
+// Each type widens 2 × kLanes values, as two vectors, in whatever order is cheapest.
+struct Bfloat16 {
+  static constexpr size_t kBytes = 2;
+  static HANS_NPU_INLINE Floats Widen(const uint8_t* from, size_t half) {
+    const auto pairs = LoadVector<Bits>(from);
+    return reinterpret_cast<Floats>(half == 0 ? pairs << 16 : pairs & 0xFFFF0000);
+  }
+};
+
+struct Float16 {
+  static constexpr size_t kBytes = 2;
+  static HANS_NPU_INLINE Floats Widen(const uint8_t* from, size_t half) {
+    from += half * kLanes * kBytes;
+#if defined(HANS_NPU_PATH_AVX512)
+    return _mm512_cvtph_ps(LoadVector<__m256i>(from));
+#elif defined(HANS_NPU_PATH_AVX2)
+    return _mm256_cvtph_ps(LoadVector<__m128i>(from));
+#elif defined(HANS_NPU_PATH_NEON)
+    return vcvt_f32_f16(LoadVector<float16x4_t>(from));
+#else
+    const auto bits =
+        __builtin_convertvector(LoadVector<VectorOf<uint16_t, kVectorBytes / 2> >(from), Bits);
+    const Floats finite = reinterpret_cast<Floats>((bits & 0x7FFF) << 13) * 0x1p112F;
+    const Bits special = reinterpret_cast<Bits>((bits & 0x7C00) == 0x7C00) & 0x7F800000;
+    return reinterpret_cast<Floats>(reinterpret_cast<Bits>(finite) | special | bits >> 15 << 31);
+#endif
+  }
+};
+
+struct Float32 {
+  static constexpr size_t kBytes = 4;
+  static HANS_NPU_INLINE Floats Widen(const uint8_t* from, size_t half) {
+    return LoadVector<Floats>(from + half * kVectorBytes);
+  }
+};
+
+template <size_t kBytes>
+HANS_NPU_INLINE float SumOfLanes(VectorOf<float, kBytes> vector) {
+  if constexpr (kBytes == 2 * sizeof(float)) {
+    return vector[0] + vector[1];
+  } else {
+    VectorOf<float, kBytes / 2> halves[2];
+    __builtin_memcpy(halves, &vector, kBytes);
+    return SumOfLanes<kBytes / 2>(halves[0] + halves[1]);
+  }
+}
+
+template <typename Type, size_t kBatch>
+void DotsOfBatch(const Dots& dots, size_t first) {
+  constexpr size_t kRows = Lesser(kDotRows, kSumRegisters / kBatch / 2 * 2);
+  const size_t columns = dots.columns;
+  const float* x = dots.x + first * columns;
+  for (size_t row = 0; row < dots.rows; row += kRows) {
+    const uint8_t* weights = dots.weights + row * columns * Type::kBytes;
+    Floats totals[kRows][kBatch] = {};
+    for (size_t at = 0; at < columns;) {
+      Floats sums[kRows][kBatch] = {};
+      for (const size_t end = Lesser(at + kSumColumns, columns); at < end; at += 2 * kLanes) {
+#pragma GCC unroll 2
+        for (size_t half = 0; half < 2; ++half) {
+          Floats widened[kRows];
+          for (size_t r = 0; r < kRows; ++r) {
+            widened[r] = Type::Widen(weights + (r * columns + at) * Type::kBytes, half);
+          }
+#pragma GCC unroll 4
+          for (size_t b = 0; b < kBatch; ++b) {
+            const auto values = LoadVector<Floats>(x + b * columns + at + half * kLanes);
+            for (size_t r = 0; r < kRows; ++r)
+              sums[r][b] = MultiplyAdd(widened[r], values, sums[r][b]);
+          }
+        }
+      }
+      for (size_t r = 0; r < kRows; ++r) {
+        for (size_t b = 0; b < kBatch; ++b) totals[r][b] += sums[r][b];
+      }
+    }
+    for (size_t r = 0; r < kRows; ++r) {
+      for (size_t b = 0; b < kBatch; ++b) {
+        dots.out[(first + b) * dots.rows + row + r] = SumOfLanes<kVectorBytes>(totals[r][b]);
+      }
+    }
+  }
+}
+
+template <typename Type>
+void DotsOfType(const Dots& dots) {
+  static constexpr decltype(&DotsOfBatch<Type, 1>) kByBatch[kMostBatch] = {
+      DotsOfBatch<Type, 1>, DotsOfBatch<Type, 2>, DotsOfBatch<Type, 3>, DotsOfBatch<Type, 4>};
+  for (size_t first = 0; first < dots.batch; first += kMostBatch) {
+    kByBatch[Lesser(kMostBatch, dots.batch - first) - 1](dots, first);
+  }
+}
+
+template <typename Type>
+void WidenType(const uint8_t* from, size_t count, float* to) {
+  for (size_t at = 0; at < count; at += 2 * kLanes) {
+    StoreVector(to + at, Type::Widen(from + at * Type::kBytes, 0));
+    StoreVector(to + at + kLanes, Type::Widen(from + at * Type::kBytes, 1));
+  }
+}
+
+}  // namespace
+
+void WidenForDots(const Layout& layout, const uint8_t* from, size_t count, float* to) {
+  if (layout.arrangement == Arrangement::kHalf) return WidenType<Float16>(from, count, to);
+  (layout.word_bytes == 2 ? WidenType<Bfloat16> : WidenType<Float32>)(from, count, to);
+}
+
+void ComputeDots(const Layout& layout, const Dots& dots) {
+  if (layout.arrangement == Arrangement::kHalf) return DotsOfType<Float16>(dots);
+  (layout.word_bytes == 2 ? DotsOfType<Bfloat16> : DotsOfType<Float32>)(dots);
+}
+
+}  // namespace hans_npu::cpu::dense::HANS_NPU_PATH
+HANS_NPU_PATH_END

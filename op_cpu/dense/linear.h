@@ -1,0 +1,16 @@
+// x times the transpose of a compressed weight, which is decoded a few rows at a time into cache.
+#pragma once
+
+#include <cstdint>
+
+#include "hans_npu/bytes.h"
+#include "op_cpu/dense/planes.h"
+
+namespace hans_npu::cpu::dense {
+
+// `x` is batch × columns of the weight's bf16, fp16 or fp32, and `out` batch × rows of fp32. The
+// result does not depend on the thread count.
+void Linear(const Layout& layout, Bytes stream, uint64_t batch, uint64_t rows, uint64_t columns,
+            Bytes x, Bytes out, int threads);
+
+}  // namespace hans_npu::cpu::dense

@@ -1,0 +1,49 @@
+"""A linear layer's product, straight from a compressed weight. See docs/linear.md."""
+
+import torch
+from torch.nn import functional
+
+from hans_npu._status import checked_status
+from hans_npu.compressed import CompressedTensor, decompress
+from hans_npu.ops.dense_linear import DTYPES
+
+
+def linear(
+    x: torch.Tensor,
+    weight: CompressedTensor,
+    bias: torch.Tensor | None = None,
+    exact: bool = False,
+    *,
+    status: torch.Tensor | None = None,
+) -> torch.Tensor:
+    """`F.linear(x, decompress(weight), bias)`: the same bits if `exact`, else summed in any order.
+
+    On an NPU the call waits for its result to check it, unless it is given a `status` to set.
+    """
+    if not isinstance(weight, CompressedTensor):
+        raise TypeError(f"weight must be a CompressedTensor, not {type(weight).__name__}")
+    if len(weight.shape) != 2 or x.dim() == 0 or x.shape[-1] != weight.shape[1]:
+        raise ValueError(
+            f"cannot multiply x of shape {tuple(x.shape)} by a weight of shape "
+            f"{tuple(weight.shape)}: it needs (..., in_features) and (out_features, in_features)"
+        )
+    autocast = torch.is_autocast_enabled(x.device.type)
+    if x.dtype != weight.dtype and not autocast:
+        raise ValueError(f"x must be {weight.dtype} like the weight, not {x.dtype}")
+    if autocast and torch.get_autocast_dtype(x.device.type) == weight.dtype:
+        x, bias = x.to(weight.dtype), None if bias is None else bias.to(weight.dtype)
+    elif autocast:
+        return functional.linear(x, _whole(weight, status), bias)
+    if weight.codec != "dense" or weight.dtype not in DTYPES:
+        return functional.linear(x, _whole(weight, status), bias)
+    with checked_status(weight.payload, status) as status:
+        return torch.ops.hans.dense_linear(x, weight.payload, weight.shape[0], bias, exact, status)
+
+
+def _whole(weight: CompressedTensor, status: torch.Tensor | None) -> torch.Tensor:
+    if weight.codec != "dense":
+        return decompress(weight)
+    with checked_status(weight.payload, status) as status:
+        return torch.ops.hans.dense_decode(
+            weight.payload, weight.shape, weight.dtype, status=status
+        )
