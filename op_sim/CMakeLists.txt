@@ -1,1 +1,22 @@
-# The AscendC simulator.
+# hans_sim is the AscendC simulator. Whatever links it compiles kernels against it.
+find_package(Threads REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+add_library(hans_sim STATIC ${sources})
+target_include_directories(hans_sim PUBLIC include)
+# No fused multiply-add, so that results are the same on every host.
+target_compile_options(hans_sim PUBLIC -ffp-contract=off)
+target_link_libraries(hans_sim PUBLIC Threads::Threads)
+set_source_files_properties(vector/elementwise.cpp vector/sort.cpp PROPERTIES COMPILE_OPTIONS -O3)
+
+if(HANS_NPU_PYTHON)
+  file(GLOB kernels CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/op_host/launch/*.cpp")
+  # A wheel is built elsewhere than the source tree, and goes without the tests' kernels.
+  if(HANS_NPU_PACKAGE_DIR STREQUAL "${PROJECT_SOURCE_DIR}/python/hans_npu")
+    file(GLOB test_kernels CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/tests/*/kernels/*.cpp")
+  endif()
+  hans_npu_add_module(_sim module.cpp ${kernels} ${test_kernels})
+  target_link_libraries(_sim PRIVATE hans_sim)
+  # The time goes to the simulator, not to the code that calls it.
+  target_compile_options(_sim PRIVATE -O1)
+endif()

@@ -13,3 +13,5 @@ from hans_npu.ops.hans_sizes import hans_buffer_sizes as hans_buffer_sizes
 from hans_npu.ops.hans_sizes import hans_used_bytes as hans_used_bytes
 from hans_npu.ops.hans_torch_npu import npu_hans_decode as npu_hans_decode
 from hans_npu.ops.hans_torch_npu import npu_hans_encode as npu_hans_encode
+from hans_npu.simulator import SimulationError as SimulationError
+from hans_npu.simulator import simulate as simulate

@@ -1,0 +1,96 @@
+// Runs a kernel on the simulated chip. This is all that a host program needs.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "hans_npu/chip.h"
+
+namespace hans_npu::sim {
+
+constexpr int kPipes = 7;
+constexpr std::array<const char*, kPipes> kPipeNames = {"S",    "V",    "M",  "MTE1",
+                                                        "MTE2", "MTE3", "FIX"};
+
+enum class Profile : uint8_t {
+  kStrict,
+  // For kernels that lean on CANN's compiler and on what one chip happens to tolerate.
+  kVendor,
+};
+
+struct Buffer {
+  uint8_t* data = nullptr;
+  uint64_t bytes = 0;
+  uint64_t offset = 0;   // Into its allocation, which is taken to start on a line of global memory.
+  bool scratch = false;  // May be left holding undefined bytes.
+};
+
+// A wait or barrier to leave out, as a Line names it.
+struct Mutation {
+  std::string instruction;
+  std::string file;
+  uint32_t line = 0;
+  // A wait loses its effect on ordering, but still clears its flag.
+  bool clears_flag = true;
+};
+
+struct Options {
+  Chip chip{};
+  Profile profile = Profile::kStrict;
+  uint32_t traced_cores = 0;
+  std::optional<Mutation> mutation;
+};
+
+// One instruction at one source line, summed over cores.
+struct Line {
+  enum Role : uint8_t { kWork, kBarrier, kFence, kWait };
+
+  const char* instruction;
+  const char* file;
+  uint32_t line;
+  uint8_t pipe;
+  Role role = kWork;
+  bool deleted = false;
+  uint64_t calls = 0;
+  double cycles = 0;
+  double conflict_cycles = 0;  // The part of `cycles` that UB bank conflicts add.
+  double stall_cycles = 0;     // How long a wait or barrier held its pipe.
+};
+
+struct Slice {
+  uint32_t core;
+  uint32_t line;  // An index into Report::lines.
+  double start;
+  double cycles;
+};
+
+struct Report {
+  double cycles = 0;
+  double memory_stall_cycles =
+      0;                   // The part of `cycles` in which only shared bandwidth held it up.
+  double core_cycles = 0;  // The slowest core's.
+  std::array<double, kPipes> pipe_cycles{};  // Busy time on that core.
+  uint64_t bytes_read = 0;
+  uint64_t bytes_written = 0;
+  std::vector<Line> lines;
+  std::vector<Slice> trace;
+  std::vector<std::string> warnings;
+};
+
+class SimulationError : public std::runtime_error {
+ public:
+  SimulationError(const char* fault, const std::string& message)
+      : std::runtime_error(message), kind(fault) {}
+  const char* kind;
+};
+
+// Calls `kernel` once for each block. It may touch global memory only inside `buffers`.
+Report Run(const Options& options, uint32_t blocks, const std::vector<Buffer>& buffers,
+           const std::function<void()>& kernel);
+
+}  // namespace hans_npu::sim

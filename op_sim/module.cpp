@@ -1,0 +1,73 @@
+// hans_npu._sim: starts registered kernels on the simulator. hans_npu.simulator wraps it.
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include "op_host/launch/registry.h"
+#include "op_sim/core/cost.h"
+#include "op_sim/core/launch.h"
+
+namespace py = pybind11;
+
+namespace hans_npu::sim {
+namespace {
+
+using BufferFields = std::tuple<uintptr_t, uint64_t, uint64_t, bool>;
+using MutationFields = std::tuple<std::string, std::string, uint32_t, bool>;
+
+py::dict Described(const Report& report) {
+  constexpr const char* kRoles[] = {"work", "barrier", "fence", "wait"};
+  py::list lines, trace;
+  for (const Line& line : report.lines) {
+    lines.append(py::make_tuple(line.file, line.line, line.instruction, kPipeNames[line.pipe],
+                                kRoles[line.role], line.calls, line.cycles, line.conflict_cycles,
+                                line.stall_cycles));
+  }
+  for (const Slice& slice : report.trace)
+    trace.append(py::make_tuple(slice.core, slice.line, slice.start, slice.cycles));
+  py::dict pipes;
+  for (int pipe = 0; pipe < kPipes; ++pipe) pipes[kPipeNames[pipe]] = report.pipe_cycles[pipe];
+  using py::literals::operator""_a;
+  return py::dict("cycles"_a = report.cycles, "memory_stall_cycles"_a = report.memory_stall_cycles,
+                  "core_cycles"_a = report.core_cycles, "pipe_cycles"_a = pipes,
+                  "bytes_read"_a = report.bytes_read, "bytes_written"_a = report.bytes_written,
+                  "warnings"_a = report.warnings, "lines"_a = lines, "slices"_a = trace);
+}
+
+py::dict Launch(const std::string& name, uint32_t blocks, const std::string& plan,
+                const std::vector<BufferFields>& fields, const std::array<uint32_t, 3>& chip,
+                bool vendor, uint32_t traced_cores, const std::optional<MutationFields>& mutation) {
+  Options options{
+      {chip[0], chip[1], chip[2]}, vendor ? Profile::kVendor : Profile::kStrict, traced_cores, {}};
+  if (mutation)
+    options.mutation = std::apply([](auto... field) { return Mutation{field...}; }, *mutation);
+  KernelCall call{blocks, nullptr, {}, plan};
+  std::vector<Buffer> buffers;
+  for (const auto& [address, bytes, offset, scratch] : fields) {
+    buffers.push_back({reinterpret_cast<uint8_t*>(address), bytes, offset, scratch});
+    call.buffers.push_back(buffers.back().data);
+  }
+  const Kernel& kernel = FindKernel(name, call);
+  Report report;
+  try {
+    const py::gil_scoped_release released;
+    report = Run(options, blocks, buffers, [&] { kernel.start(call); });
+  } catch (const SimulationError& error) {
+    return py::dict(py::arg("fault") = error.kind, py::arg("message") = error.what());
+  }
+  return Described(report);
+}
+
+std::vector<std::string> KernelNames() {
+  std::vector<std::string> names;
+  for (const auto& [name, kernel] : Kernels()) names.push_back(name);
+  return names;
+}
+
+}  // namespace
+}  // namespace hans_npu::sim
+
+PYBIND11_MODULE(_sim, module) {
+  module.def("launch", &hans_npu::sim::Launch);
+  module.def("kernel_names", &hans_npu::sim::KernelNames);
+  module.attr("CYCLES_PER_SECOND") = hans_npu::sim::cost::kCyclesPerSecond;
+}

@@ -1,0 +1,16 @@
+from typing import Any
+
+CYCLES_PER_SECOND: float
+
+def kernel_names() -> list[str]: ...
+def launch(
+    name: str,
+    blocks: int,
+    plan: bytes,
+    buffers: list[tuple[int, int, int, bool]],
+    chip: tuple[int, int, int],
+    vendor: bool,
+    traced_cores: int,
+    mutation: tuple[str, str, int, bool] | None,
+    /,
+) -> dict[str, Any]: ...

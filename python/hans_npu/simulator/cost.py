@@ -1,0 +1,116 @@
+"""What launches would cost on a chip, by the model in op_sim/core/cost.h. Nothing is measured."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from hans_npu._sim import CYCLES_PER_SECOND
+
+
+class Line(NamedTuple):
+    """One instruction at one line of a kernel, summed over all cores."""
+
+    file: str
+    line: int
+    instruction: str
+    pipe: str
+    role: str  # "work", "barrier", "fence" (a wait straight after its set) or "wait".
+    calls: int
+    cycles: float
+    conflict_cycles: float
+    stall_cycles: float
+
+
+def merge_lines(lines: Iterable[Line]) -> list[Line]:
+    merged: dict[tuple[str, int, str, str], Line] = {}
+    for line in lines:
+        if old := merged.get(line[:4]):
+            line = line._replace(
+                role=old.role if old.role == "wait" or line.role == "work" else line.role,
+                calls=old.calls + line.calls,
+                cycles=old.cycles + line.cycles,
+                conflict_cycles=old.conflict_cycles + line.conflict_cycles,
+                stall_cycles=old.stall_cycles + line.stall_cycles,
+            )
+        merged[line[:4]] = line
+    return list(merged.values())
+
+
+@dataclass(frozen=True)
+class Cost:
+    """`core_cycles` and `pipe_cycles` describe the slowest core; the rest, the whole chip."""
+
+    name: str
+    cycles: float
+    memory_stall_cycles: float
+    core_cycles: float
+    pipe_cycles: dict[str, float]
+    bytes_read: int
+    bytes_written: int
+    lines: list[Line]
+    warnings: list[str]
+
+    @staticmethod
+    def total(launches: Sequence["Cost"]) -> "Cost":
+        pipes = launches[0].pipe_cycles if launches else {}
+        names = Counter(launch.name for launch in launches)
+        return Cost(
+            name=", ".join(name if n == 1 else f"{n} x {name}" for name, n in names.items()),
+            cycles=sum(launch.cycles for launch in launches),
+            memory_stall_cycles=sum(launch.memory_stall_cycles for launch in launches),
+            core_cycles=sum(launch.core_cycles for launch in launches),
+            pipe_cycles={p: sum(launch.pipe_cycles[p] for launch in launches) for p in pipes},
+            bytes_read=sum(launch.bytes_read for launch in launches),
+            bytes_written=sum(launch.bytes_written for launch in launches),
+            lines=merge_lines(line for launch in launches for line in launch.lines),
+            warnings=list(dict.fromkeys(text for launch in launches for text in launch.warnings)),
+        )
+
+    @property
+    def seconds(self) -> float:
+        return self.cycles / CYCLES_PER_SECOND
+
+    @property
+    def overlap(self) -> float:
+        """How many pipes are busy at once, on average."""
+        return sum(self.pipe_cycles.values()) / self.core_cycles if self.core_cycles else 0.0
+
+    @property
+    def conflict_cycles(self) -> float:
+        """What UB bank conflicts add, over all cores."""
+        return sum(line.conflict_cycles for line in self.lines)
+
+    def gb_per_s(self, nbytes: int | None = None) -> float:
+        """The modelled rate for a job of `nbytes`; by default, for the bytes moved."""
+        moved = self.bytes_read + self.bytes_written if nbytes is None else nbytes
+        return moved / self.seconds / 1e9 if self.cycles else 0.0
+
+    def profile(self, top: int = 20) -> str:
+        """The source lines that keep a pipe busy or waiting longest, in cycles over all cores."""
+        lines = sorted(merge_lines(self.lines), key=lambda x: -(x.cycles + x.stall_cycles))[:top]
+        rows = [f"{'busy':>12} {'conflicts':>11} {'waiting':>12} {'calls':>9}  pipe  instruction"]
+        rows += [
+            f"{x.cycles:12,.0f} {x.conflict_cycles:11,.0f} {x.stall_cycles:12,.0f} {x.calls:9,}  "
+            f"{x.pipe:4}  {x.instruction} at {x.file}:{x.line}"
+            for x in lines
+        ]
+        return "\n".join(rows)
+
+    def __str__(self) -> str:
+        if not self.cycles:
+            return "no kernel has run"
+        busy = ", ".join(
+            f"{pipe} {cycles:,.0f} ({cycles / self.core_cycles:.0%})"
+            for pipe, cycles in self.pipe_cycles.items()
+            if cycles
+        )
+        return "\n".join(
+            [
+                f"{self.name}: {self.cycles:,.0f} modelled cycles, {self.seconds * 1e6:,.1f} us",
+                f"  slowest core: {self.core_cycles:,.0f}, overlap {self.overlap:.2f}; {busy}",
+                f"  global memory: {self.bytes_read:,} B read, {self.bytes_written:,} B written, "
+                f"{self.gb_per_s():,.0f} GB/s, {self.memory_stall_cycles:,.0f} cycles stalled",
+                *(f"  warning: {text}" for text in self.warnings),
+            ]
+        )

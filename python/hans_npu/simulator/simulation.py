@@ -1,0 +1,141 @@
+"""The backend that `simulate()` puts in place of the CPU code."""
+
+import contextlib
+import json
+import os
+from collections.abc import Iterator
+from contextvars import ContextVar
+from typing import Literal
+
+import torch
+
+from hans_npu import _backend, _sim
+from hans_npu._core import Chip, Launch
+from hans_npu.simulator.cost import Cost, Line
+from hans_npu.simulator.trace import Timeline, trace_events
+
+Profile = Literal["strict", "vendor"]
+
+
+class SimulationError(RuntimeError):
+    """A kernel did something that a chip would get wrong, or might. `kind` names the check."""
+
+    def __init__(self, message: str, kind: str = "") -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+class Observer:
+    """Lets the mutation check see, and alter, the simulations that other code starts."""
+
+    mutation: tuple[str, str, int, bool] | None = None
+
+    def __init__(self) -> None:
+        self.launches: list[Cost] = []
+
+
+observer: ContextVar[Observer | None] = ContextVar("observer", default=None)
+
+
+class Simulation:
+    """A simulated chip, and the modelled cost of every launch on it so far."""
+
+    def __init__(self, chip: Chip, profile: Profile, traced_cores: int) -> None:
+        self.chip = chip
+        self.launches: list[Cost] = []
+        self._profile = profile
+        self._traced_cores = traced_cores
+        self._timelines: list[Timeline] = []
+
+    @property
+    def cost(self) -> Cost:
+        """All launches, one after another."""
+        return Cost.total(self.launches)
+
+    def launch(self, launch: Launch, *buffers: torch.Tensor | None) -> None:
+        workspace = None
+        for index, buffer in enumerate(buffers):
+            if buffer is not None and buffer.nbytes == launch.workspace_bytes:
+                workspace = index
+        self.run(launch.kernel, launch.blocks, launch.plan, *buffers, workspace=workspace)
+
+    def run(
+        self,
+        kernel: str,
+        blocks: int,
+        plan: bytes,
+        *buffers: torch.Tensor | None,
+        workspace: int | None = None,
+    ) -> Cost:
+        """Start a kernel by name. Buffer number `workspace` may be left with undefined bytes."""
+        watcher = observer.get()
+        result = _sim.launch(
+            kernel,
+            blocks,
+            plan,
+            [(*_place(buffer, i), i == workspace) for i, buffer in enumerate(buffers)],
+            (self.chip.vector_cores, self.chip.cube_cores, self.chip.ub_bytes),
+            self._profile == "vendor",
+            self._traced_cores,
+            watcher.mutation if watcher else None,
+        )
+        if "fault" in result:
+            raise SimulationError(f"{result['message']} in kernel {kernel}", result["fault"])
+        slices = result.pop("slices")
+        lines = [Line(*fields) for fields in result.pop("lines")]
+        cost = Cost(name=kernel, lines=lines, **result)
+        self.launches.append(cost)
+        if self._traced_cores:
+            self._timelines.append(Timeline(cost, slices))
+        if watcher:
+            watcher.launches.append(cost)
+        return cost
+
+    def write_trace(self, path: str | os.PathLike[str]) -> None:
+        """Write the modelled timeline as a file for ui.perfetto.dev."""
+        if not self._traced_cores:
+            raise ValueError("nothing was traced: pass traced_cores=1 or more to simulate()")
+        with open(path, "w", encoding="utf-8") as file:
+            json.dump({"traceEvents": trace_events(self._timelines), "displayTimeUnit": "ns"}, file)
+
+
+def _place(buffer: torch.Tensor | None, index: int) -> tuple[int, int, int]:
+    if buffer is None:
+        return 0, 0, 0
+    if not buffer.is_cpu or not buffer.is_contiguous():
+        raise ValueError(f"buffer {index} of a simulated kernel must be a contiguous CPU tensor")
+    offset = int(buffer.storage_offset()) * buffer.element_size()
+    if buffer.nbytes and offset + buffer.nbytes > buffer.untyped_storage().nbytes():
+        raise ValueError(f"buffer {index} of a simulated kernel is larger than its storage")
+    return buffer.data_ptr(), buffer.nbytes, offset
+
+
+@contextlib.contextmanager
+def simulate(
+    soc: str = "Ascend910B1",
+    cores: int | None = None,
+    *,
+    profile: Profile = "strict",
+    traced_cores: int = 0,
+) -> Iterator[Simulation]:
+    """Send this thread's CPU tensors through the AscendC kernels, on a simulated `soc`.
+
+    `cores` leaves it only that many vector cores, and half as many cube cores. The first
+    `traced_cores` keep a timeline for `Simulation.write_trace`. The "vendor" profile is for kernels
+    that rely on CANN's compiler to order their instructions.
+    """
+    chip = Chip.named(soc)
+    if cores is not None:
+        if not 1 <= cores <= chip.vector_cores:
+            raise ValueError(f"cores must be from 1 to {chip.vector_cores} on {soc}, not {cores}")
+        chip = Chip(cores, max(cores // 2, 1), chip.ub_bytes)
+    if profile not in ("strict", "vendor"):
+        raise ValueError(f"profile must be 'strict' or 'vendor', not {profile!r}")
+    if traced_cores < 0:
+        raise ValueError(f"traced_cores must not be negative, but is {traced_cores}")
+    simulation = Simulation(chip, profile, min(traced_cores, chip.vector_cores))
+    token = _backend.simulator.set(simulation)
+    try:
+        yield simulation
+    finally:
+        _backend.simulator.reset(token)
