@@ -1,5 +1,7 @@
 """Chooses what runs an operator: AscendC kernels, on a chip or simulated, or the CPU code."""
 
+import contextlib
+from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Protocol
 
@@ -18,6 +20,15 @@ class KernelBackend(Protocol):
 
 
 simulator: ContextVar[KernelBackend | None] = ContextVar("simulator", default=None)
+
+
+@contextlib.contextmanager
+def serving_cpu_tensors(backend: KernelBackend | None) -> Iterator[None]:
+    token = simulator.set(backend)
+    try:
+        yield
+    finally:
+        simulator.reset(token)
 
 
 def kernels_for(tensor: torch.Tensor) -> KernelBackend | None:

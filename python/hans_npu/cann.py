@@ -42,8 +42,5 @@ def emulate(soc: str = "Ascend910B1") -> Iterator[None]:
             "this build of hans_npu cannot emulate: source CANN's set_env.sh and reinstall with "
             "CMAKE_ARGS=-DCMAKE_ASC_RUN_MODE=cpu (or =sim)"
         )
-    token = _backend.simulator.set(_Emulator(soc))
-    try:
+    with _backend.serving_cpu_tensors(_Emulator(soc)):
         yield
-    finally:
-        _backend.simulator.reset(token)
