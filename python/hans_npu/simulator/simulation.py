@@ -28,9 +28,8 @@ class SimulationError(RuntimeError):
 class Observer:
     """Lets the mutation check see, and alter, the simulations that other code starts."""
 
-    mutation: tuple[str, str, int, bool] | None = None
-
-    def __init__(self) -> None:
+    def __init__(self, mutation: tuple[str, str, int, bool] | None) -> None:
+        self.mutation = mutation  # The fields of Mutation, in op_sim/core/launch.h.
         self.launches: list[Cost] = []
 
 
