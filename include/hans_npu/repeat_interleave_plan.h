@@ -12,7 +12,7 @@ namespace hans_npu::repeat {
 constexpr uint32_t kCountTile = 2048;
 constexpr uint32_t kCountGroup = 64;
 // Each core publishes the sum of its slice of the counts in a block of the workspace.
-constexpr uint32_t kMaxCores = 128;
+constexpr uint32_t kMaxCores = 64;
 
 // Narrow rows are gathered lane by lane, this many lanes at a time.
 constexpr uint32_t kTileLanes = 4096;

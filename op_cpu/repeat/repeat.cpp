@@ -42,16 +42,16 @@ void WriteRun(uint8_t* to, const uint8_t* row, size_t row_bytes, size_t bytes) {
   }
 }
 
-// The writers below store kStores fixed-size pieces whatever the count, because a branch on a small
-// count is mispredicted. They may read kReads bytes and write kSlack past the run.
-constexpr size_t kStores = 4;
+// The writers below make several copies whatever the count, because a branch on a small count is
+// mispredicted. They may read kReads bytes and write kSlack past the run.
+constexpr size_t kCopies = 8;
 
 // Rows whose size divides a vector's.
 template <typename Word>
 struct Broadcast {
   static constexpr size_t kReads = sizeof(Word);
   static constexpr size_t kPiece = 16;
-  static constexpr size_t kSlack = std::max<size_t>(kStores * sizeof(Word), kPiece);
+  static constexpr size_t kSlack = std::max<size_t>(kCopies * sizeof(Word), kPiece);
 
   static void Write(uint8_t* to, const uint8_t* row, size_t /*row_bytes*/, size_t bytes) {
     typedef Word Piece __attribute__((vector_size(kPiece)));
@@ -68,6 +68,7 @@ struct Broadcast {
 template <size_t kBytes>
 struct Overlap {
   static constexpr size_t kReads = kBytes;
+  static constexpr size_t kStores = kBytes <= 16 ? kCopies : kCopies / 2;
   static constexpr size_t kSlack = kStores * kBytes;
 
   static void Write(uint8_t* to, const uint8_t* row, size_t row_bytes, size_t bytes) {
@@ -139,33 +140,19 @@ RangeWriter WriterFor(size_t row_bytes) {
   return WriteRuns<Exact, Count>;
 }
 
-// bytes_in is 0 if a batch is too large to shuffle.
-Shuffle ShuffleFor(const Job& job) {
-  const size_t batches =
-      std::min(Shuffle::kVectorBytes / job.batch_in, Shuffle::kMaxBytesOut / job.batch_out);
-  Shuffle shuffle{batches * job.batch_in, batches * job.batch_out};
-  for (size_t at = 0; at < shuffle.bytes_out; ++at) {
-    const size_t row = job.counts.Find(at % job.batch_out / job.row_bytes).row;
-    shuffle.sources[at] =
-        at / job.batch_out * job.batch_in + row * job.row_bytes + at % job.row_bytes;
-  }
-  return shuffle;
-}
-
-// Shuffles the whole batches that lie well inside [begin, end), and leaves the rest to `write`.
-void WriteRange(const Job& job, const Shuffle& shuffle, RangeWriter write, size_t begin,
+// Runs the program over the whole batches well inside [begin, end), and leaves the rest to `write`.
+void WriteRange(const Job& job, const Program& program, RangeWriter write, size_t begin,
                 size_t end) {
   const size_t batch = CeilDiv(begin, job.batch_out);
   const size_t from = batch * job.batch_in;
   const size_t to = batch * job.batch_out;
-  constexpr size_t kPast = Shuffle::kVectorBytes;
-  if (shuffle.bytes_in != 0 && to + kPast <= end && from + kPast <= job.in.size) {
-    const size_t steps = std::min((end - to - kPast) / shuffle.bytes_out,
-                                  (job.in.size - from - kPast) / shuffle.bytes_in);
+  constexpr size_t kPast = Shuffle::kBytesOut;
+  if (!program.shuffles.empty() && to + kPast <= end && from + kPast <= job.in.size) {
+    const size_t runs = std::min((end - to - kPast) / program.bytes_out,
+                                 (job.in.size - from - kPast) / program.bytes_in);
     write(job, begin, to);
-    HANS_NPU_DISPATCH(hans_npu::cpu::repeat, ShuffleSteps)
-    (shuffle, job.in.data + from, job.out + to, steps);
-    begin = to + steps * shuffle.bytes_out;
+    HANS_NPU_DISPATCH(hans_npu::cpu::repeat, Run)(program, job.in.data + from, job.out + to, runs);
+    begin = to + runs * program.bytes_out;
   }
   write(job, begin, end);
 }
@@ -191,7 +178,7 @@ void RepeatRows(Bytes in, const Counts& counts, size_t row_bytes, Bytes out, int
   if (out.size == 0) return;
   const Job job{
       in, counts, row_bytes, out.data, counts.rows() * row_bytes, counts.total() * row_bytes};
-  const Shuffle shuffle = ShuffleFor(job);
+  const Program program = Compile(counts, row_bytes, in.size / job.batch_in);
   const RangeWriter write = counts.width() == sizeof(int32_t) ? WriterFor<int32_t>(row_bytes)
                                                               : WriterFor<int64_t>(row_bytes);
 
@@ -204,7 +191,7 @@ void RepeatRows(Bytes in, const Counts& counts, size_t row_bytes, Bytes out, int
   const size_t lead =
       out.size <= task_bytes ? 0 : reinterpret_cast<uintptr_t>(out.data) % task_bytes;
   ParallelFor(CeilDiv(lead + out.size, task_bytes), threads, [&](size_t task, int /*worker*/) {
-    WriteRange(job, shuffle, write, std::max(task * task_bytes, lead) - lead,
+    WriteRange(job, program, write, std::max(task * task_bytes, lead) - lead,
                std::min((task + 1) * task_bytes - lead, out.size));
   });
 }

@@ -1,24 +1,37 @@
-// Batches so small that a byte shuffle expands several at once.
+// Every batch is expanded alike, so for narrow rows the counts are compiled once into byte
+// shuffles.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #include "op_cpu/path.h"
+#include "op_cpu/repeat/counts.h"
 
 namespace hans_npu::cpu::repeat {
 
 struct Shuffle {
-  static constexpr size_t kVectorBytes = 16;
-  static constexpr size_t kMaxBytesOut = 256;
+  static constexpr size_t kBytesIn = 16;
+  static constexpr size_t kBytesOut = 32;
 
-  size_t bytes_in = 0;  // Per step; at most one vector.
-  size_t bytes_out = 0;
-  uint8_t sources[kMaxBytesOut] = {};  // For each byte of a step's output, which input byte it is.
+  uint32_t from;
+  uint32_t to;  // The next shuffle overwrites whatever this one has no use for.
+  uint8_t sources[kBytesOut];
 };
 
-// Reads and writes whole vectors, so up to a vector past the last step's input and output.
-HANS_NPU_DECLARE_PER_PATH(void ShuffleSteps(const Shuffle& shuffle, const uint8_t* from,
-                                            uint8_t* to, size_t steps);)
+// Expands one or more whole batches.
+struct Program {
+  size_t bytes_in = 0;
+  size_t bytes_out = 0;
+  std::vector<Shuffle> shuffles;
+};
+
+// Has no shuffles if rows are too wide or batches too large or few for them to pay.
+Program Compile(const Counts& counts, size_t row_bytes, size_t batches);
+
+// May touch Shuffle::kBytesOut past the last run's input and output.
+HANS_NPU_DECLARE_PER_PATH(void Run(const Program& program, const uint8_t* from, uint8_t* to,
+                                   size_t runs);)
 
 }  // namespace hans_npu::cpu::repeat

@@ -4,6 +4,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import hans_npu
 from hans_npu.reference.repeat_interleave import repeat_interleave as reference
 
 repeat_interleave = torch.ops.hans.repeat_interleave
@@ -50,7 +51,7 @@ def check(backend, x, repeats, dim=None, sized=False):
     expected = raw.repeat_interleave(repeats, axis)
     status = torch.zeros(1, dtype=torch.int32, device=backend.device)
 
-    out = run(backend, x, repeats, dim, expected.shape[axis] if sized else None, status)
+    out = run(backend, x, repeats, dim, expected.shape[axis] if sized else None, status=status)
 
     assert out.dtype == x.dtype and out.is_contiguous()
     assert torch.equal(as_bytes(out), expected)
@@ -156,7 +157,6 @@ def test_views_that_torch_resolves_lazily(backend):
         ((torch.tensor([2**62, 2**62]), 0), ValueError, "overflows int64"),
         ((torch.tensor(2**62), 0), ValueError, "overflows int64"),
         ((torch.tensor(2), 0, 5), ValueError, "output_size is 5"),
-        ((2, 0, None, torch.zeros(1)), ValueError, "status must be one int32"),
     ],
 )
 def test_bad_arguments_raise(backend, arguments, error, message):
@@ -199,7 +199,7 @@ def test_bad_counts_raise_on_the_cpu_and_set_status_in_a_kernel(
         return
     status = torch.tensor([10], dtype=torch.int32, device=backend.device)
     for given_status in (status, None):
-        out = run(backend, x, counts, 0, output_size, given_status)
+        out = run(backend, x, counts, 0, output_size, status=given_status)
         assert out.shape == (output_size, row_bytes) and not out.any()
     assert status.item() == 11
 
@@ -209,10 +209,37 @@ def test_no_rows_cannot_fill_an_output(backend):
         run(backend, torch.zeros(0), torch.zeros(0, dtype=torch.int64), 0, 2)
 
 
-def test_status_may_not_share_memory_with_the_counts(backend):
+def test_status_is_one_int32_of_its_own(backend):
     counts = torch.ones(3, dtype=torch.int32, device=backend.device)
+    with pytest.raises(ValueError, match="status must be one int32"):
+        run(backend, torch.zeros(3), 2, status=counts)
     with pytest.raises(ValueError, match="status overlaps repeats"):
-        run(backend, torch.zeros(3), counts, 0, 3, counts[:1])
+        run(backend, torch.zeros(3), counts, 0, 3, status=counts[:1])
+
+
+@pytest.mark.parametrize("cores", [1, 40, 48])
+@pytest.mark.parametrize(
+    "shape", [(1, 100_000, 1), (2, 9000, 12), (900, 30, 4), (3, 700, 200), (1, 5, 50_000)]
+)
+def test_any_number_of_cores(cores, shape):
+    x, counts = noise(shape), draw_counts(shape[1], 5)
+    counts[3] = 40
+    for repeats in (counts, 2):
+        with hans_npu.simulate(cores=cores):
+            out = repeat_interleave(x, repeats, 1)
+        assert torch.equal(out, x.repeat_interleave(repeats, 1))
+
+
+@pytest.mark.parametrize("row_bytes", [4, 512])
+def test_one_huge_count_is_shared_among_the_cores(row_bytes):
+    counts = torch.ones(100, dtype=torch.int64)
+    counts[40] = (16 << 20) // row_bytes
+    cycles = {}
+    for cores in (1, 48):
+        with hans_npu.simulate(cores=cores) as sim:
+            repeat_interleave(noise((100, row_bytes)), counts, 0)
+        cycles[cores] = sim.cost.core_cycles
+    assert cycles[48] < cycles[1] / 16
 
 
 @pytest.mark.parametrize("row_bytes", [1, 2, 3, 8, 16])

@@ -6,6 +6,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import hans_npu
 from hans_npu import _core
 from hans_npu.reference.sort import sort as reference
 
@@ -127,6 +128,16 @@ def test_a_row_past_the_limit_is_refused_before_it_is_copied(kernel_backend):
     x = torch.zeros(1, device=kernel_backend.device).expand(2**30 + 1)
     with kernel_backend.active(), pytest.raises(ValueError, match="rows of 1 to 1073741824"):
         sort(x)
+
+
+@pytest.mark.parametrize("cores", [1, 40, 48])
+@pytest.mark.parametrize("shape", [(100, 70), (50, 2100), (1, 35_000), (5, 9000)])
+def test_any_number_of_cores(cores, shape):
+    x = sample("special", shape, torch.bfloat16)
+    with hans_npu.simulate(cores=cores):
+        values, indices = sort(x)
+    assert torch.equal(indices, x.sort(stable=True).indices)
+    assert torch.equal(bits(values), bits(x).gather(-1, indices))
 
 
 def test_one_long_row_uses_every_core():

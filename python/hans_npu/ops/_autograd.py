@@ -3,6 +3,7 @@
 It refuses an operator that writes an argument, such as `status`, and has no forward mode.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -25,11 +26,12 @@ def _needs_derivative(value: Any) -> bool:
 def differentiate(operator: torch._ops.OpOverload, function: type[torch.autograd.Function]) -> None:
     """Send `operator` through `function.apply(operator, x, ...)` when a derivative is needed."""
     # The dispatcher leaves out trailing arguments that have their default values.
-    defaults = tuple(argument.default_value for argument in operator._schema.arguments)
+    defaults = [arg.default_value for arg in operator._schema.arguments if not arg.kwarg_only]
 
-    def dispatch(*arguments: Any) -> Any:
+    def dispatch(*arguments: Any, **keywords: Any) -> Any:
+        bound = functools.partial(operator, **keywords) if keywords else operator
         if any(map(_needs_derivative, arguments)):
-            return function.apply(operator, *arguments, *defaults[len(arguments) :])
-        return run_below_autograd(operator, *arguments)
+            return function.apply(bound, *arguments, *defaults[len(arguments) :])
+        return run_below_autograd(bound, *arguments)
 
     torch.library.impl(operator.name(), "Autograd", dispatch)

@@ -7,7 +7,7 @@ import torch
 
 from hans_npu import _core
 from hans_npu._backend import KernelBackend, kernels_for
-from hans_npu._memory import empty, require_disjoint, span
+from hans_npu._memory import empty, packed, require_disjoint, span
 from hans_npu.ops._autograd import differentiate, run_below_autograd
 from hans_npu.ops._library import define, mark_written, require_status, require_usable
 
@@ -66,9 +66,10 @@ def _allocate(x: torch.Tensor, before: tuple[int, ...], size: int, after: tuple[
 
 def _run(
     x: torch.Tensor,
-    repeats: torch.Tensor | int,
+    repeats: Any,
     dim: int | None = None,
     output_size: int | None = None,
+    *,
     status: torch.Tensor | None = None,
 ) -> torch.Tensor:
     before, rows, after = _check(x, repeats, dim, output_size, status)
@@ -77,20 +78,23 @@ def _run(
     if status is not None:
         require_disjoint({"status": status}, {"x": x, "repeats": x if given is None else given})
     kernels = kernels_for(x)
-    x = x.contiguous()
+    x = packed(x)
     row_bytes = math.prod(after) * x.element_size()
     # Under one count, each row is a batch of its own.
     batches_per_slice = rows if given is None or given.numel() == 1 else 1
 
     if kernels is None:
-        on_host = torch.tensor(repeats, device="cpu") if given is None else given.contiguous()
-        counts = _read_counts(on_host)
-        _require_size(output_size, batches_per_slice * counts.total)
-        out = _allocate(x, before, batches_per_slice * counts.total, after)
-        _core.repeat_rows(span(x), counts, row_bytes, span(out), torch.get_num_threads())
+        run, counts, total = _core.repeat_rows_evenly, repeats, repeats
+        if given is not None:
+            given = given.contiguous()
+            run, counts = _core.repeat_rows, _read_counts(given)
+            total = counts.total
+            _require_size(output_size, batches_per_slice * total)
+        out = _allocate(x, before, batches_per_slice * total, after)
+        run(span(x), counts, row_bytes, span(out), torch.get_num_threads())
         return out
 
-    total = int(repeats) if given is None else _total(given, rows, output_size)
+    total = repeats if given is None else _total(given, rows, output_size)
     out = _allocate(x, before, batches_per_slice * total, after)
     if rows > 0:
         batches = math.prod(before) * batches_per_slice
@@ -140,6 +144,7 @@ def _fake(
     repeats: torch.Tensor | int,
     dim: int | None = None,
     output_size: int | None = None,
+    *,
     status: torch.Tensor | None = None,
 ) -> torch.Tensor:
     before, rows, after = _check(x, repeats, dim, output_size, status)
@@ -152,9 +157,9 @@ def _fake(
 class _Derivative(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, operator: Any, x: torch.Tensor, repeats: Any, dim: int | None, *rest: Any
+        ctx: Any, operator: Any, x: torch.Tensor, repeats: Any, dim: int | None, size: int | None
     ) -> torch.Tensor:
-        out = run_below_autograd(operator, x, repeats, dim, *rest)
+        out = run_below_autograd(operator, x, repeats, dim, size)
         ctx.shape, ctx.dim, ctx.axis = x.shape, dim, (dim or 0) % out.dim()
         ctx.rows = x.numel() if dim is None else x.shape[dim]
         ctx.size = out.shape[ctx.axis]
@@ -176,7 +181,7 @@ class _Derivative(torch.autograd.Function):
             summed = wide.new_zeros(shape).index_add(ctx.axis, sources, wide).to(grad.dtype)
         else:
             summed = grad.unflatten(ctx.axis, (ctx.rows, ctx.count)).sum(ctx.axis + 1)
-        return None, summed.reshape(ctx.shape), None, None, None, None
+        return None, summed.reshape(ctx.shape), None, None, None
 
     @staticmethod
     def jvp(ctx: Any, _operator: None, tangent: torch.Tensor, *_rest: None) -> torch.Tensor:
@@ -185,7 +190,7 @@ class _Derivative(torch.autograd.Function):
 
 
 # The tensor form comes first: the other would accept a one-count tensor, and read it back.
-_OPTIONS = "int? dim=None, SymInt? output_size=None, Tensor(a!)? status=None"
+_OPTIONS = "int? dim=None, SymInt? output_size=None, *, Tensor(a!)? status=None"
 define(f"repeat_interleave(Tensor x, Tensor repeats, {_OPTIONS}) -> Tensor", _run, _fake)
 define(f"repeat_interleave.int(Tensor x, SymInt repeats, {_OPTIONS}) -> Tensor", _run, _fake)
 differentiate(torch.ops.hans.repeat_interleave.default, _Derivative)

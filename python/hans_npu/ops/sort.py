@@ -68,7 +68,8 @@ class _Derivative(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: torch.Tensor, _indices: Any) -> tuple[torch.Tensor | None, ...]:
-        return None, torch.zeros_like(grad).scatter(ctx.dim, *ctx.saved_tensors, grad), None, None
+        (indices,) = ctx.saved_tensors
+        return None, torch.zeros_like(grad).scatter(ctx.dim, indices, grad), None, None
 
     @staticmethod
     def jvp(ctx: Any, _operator: None, tangent: torch.Tensor, *_rest: None) -> tuple[Any, None]:
