@@ -29,6 +29,21 @@ __aicore__ inline void StoreBytes(GM_ADDR to, const AscendC::LocalTensor<T>& fro
                        AscendC::DataCopyExtParams{1, bytes, 0, 0, 0});
 }
 
+// Fills a ring's next slot from global memory.
+template <typename Ring>
+__aicore__ inline void Load(Ring& ring, GM_ADDR from, uint32_t bytes) {
+  LoadBytes(ring.BeginFill(), from, bytes);
+  ring.EndFill();
+}
+
+// Ends the filling of a ring's slot, and copies it out.
+template <typename Ring>
+__aicore__ inline void Store(Ring& ring, GM_ADDR to, uint32_t bytes) {
+  ring.EndFill();
+  StoreBytes(to, ring.BeginUse(), bytes);
+  ring.EndUse();
+}
+
 // Adds to `count` words that other cores may be adding to as well.
 __aicore__ inline void AddAtomically(GM_ADDR to, const AscendC::LocalTensor<int32_t>& from,
                                      uint32_t count) {
