@@ -8,6 +8,7 @@ import torch
 from hans_npu import _core
 from hans_npu._backend import kernels_for
 from hans_npu._memory import copy_bits, empty, is_lazy, packed, require_disjoint, span
+from hans_npu.ops import _dense_kernels
 from hans_npu.ops._dense_layout import layout_of, words_in
 from hans_npu.ops._library import (
     define,
@@ -60,8 +61,6 @@ def _encode_out(
     require_disjoint({"stream": stream, "size": size}, {"x": x, "table": table})
     layout, x = layout_of(x.dtype), packed(x)
     if backend := kernels_for(x):
-        from hans_npu.ops import _dense_kernels
-
         _dense_kernels.encode(backend, layout, x, table, stream, size)
     else:
         job = (layout, span(x), 0, span(table), span(stream))
@@ -110,8 +109,6 @@ def _decode_out(
         return
     layout, first_word = layout_of(out.dtype), words_in(first, out.dtype)
     if backend := kernels_for(stream):
-        from hans_npu.ops import _dense_kernels
-
         _dense_kernels.decode(backend, layout, stream, first_word, out, status)
     else:
         _core.dense_decode([(layout, span(stream), first_word, span(out))], torch.get_num_threads())
@@ -171,8 +168,6 @@ def _gather(
     layout, row_words = layout_of(dtype), words_in(math.prod(shape[1:]), dtype)
     indices = indices.to(torch.int64).contiguous()
     if backend := kernels_for(stream):
-        from hans_npu.ops import _dense_kernels
-
         _dense_kernels.gather(backend, layout, stream, shape[0], row_words, indices, out, status)
     else:
         threads = torch.get_num_threads()

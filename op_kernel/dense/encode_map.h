@@ -1,0 +1,44 @@
+// The encoder's map of UB.
+#pragma once
+
+#include <cstdint>
+
+#include "hans_npu/dense_plan.h"
+#include "op_kernel/common/ub.h"
+#include "op_kernel/dense/staging.h"
+
+namespace hans_npu::dense::encoding {
+
+constexpr uint32_t kTileBytes = kBlockWords;
+constexpr uint32_t kRelayBytes = kBlockWords * sizeof(int16_t);
+
+using Input = Region<uint8_t, 2 * kTileBytes, UbStart>;
+using Sections = Region<uint8_t, 2 * kStagingBytes, Input>;
+using ColumnOffsets = Region<int16_t, kMaxPeriod, Sections>;
+
+// The same 16 bits of each word of a block. Splitting wider words may disturb a tile more.
+using Parts = Region<int16_t, kBlockWords, ColumnOffsets>;
+using PartsAndBeyond = Region<int16_t, kBlockWords + kTileBytes / sizeof(int16_t), ColumnOffsets>;
+using List = Region<int16_t, kBlockWords, Parts>;
+using Scratch = Region<int16_t, kBlockWords, List>;
+using Kept = Region<uint8_t, kBlockWords / kByteBits, Scratch>;
+
+// Blocks that each hold one value.
+using SecondPlaneMask = Region<int16_t, kLanesPerBlock, Kept>;
+using HalfTopPlaneMask = Region<int16_t, kLanesPerBlock, SecondPlaneMask>;
+using Two = Region<int16_t, kLanesPerBlock, HalfTopPlaneMask>;
+
+// What the scalar unit writes or reads.
+using OwnSize = Region<uint64_t, 1, Two>;
+using SlabSizes = Region<uint64_t, kMaxEncodeCores, OwnSize>;
+using IndexEntries = Region<uint64_t, kMaxShareBlocks, SlabSizes>;
+using Header = Region<uint64_t, kHeaderBytes / sizeof(uint64_t), IndexEntries>;
+using Padding = Region<uint64_t, 1, Header>;
+using StreamSize = Region<uint64_t, 1, Padding>;
+
+// Between rounds, when the vector unit is idle.
+using Relay = Region<uint8_t, 2 * kRelayBytes, ColumnOffsets>;
+
+using Memory = Ub<StreamSize>;
+
+}  // namespace hans_npu::dense::encoding
