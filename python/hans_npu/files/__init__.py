@@ -1,0 +1,16 @@
+"""Compressed checkpoints: single files, and whole model folders. See docs/checkpoints.md."""
+
+from hans_npu.files._paths import compress_path, decompress_path, verify_path
+from hans_npu.files._reader import load_file, safe_open
+from hans_npu.files._source import UnsupportedFileError
+from hans_npu.files._writer import save_file
+
+__all__ = [
+    "UnsupportedFileError",
+    "compress_path",
+    "decompress_path",
+    "load_file",
+    "safe_open",
+    "save_file",
+    "verify_path",
+]

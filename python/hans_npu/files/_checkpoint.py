@@ -1,0 +1,127 @@
+"""An open safetensors file, plain or compressed, that hands out verified bytes."""
+
+import contextlib
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from hans_npu import _container, _dense_streams
+from hans_npu._container import CHUNK_BYTES
+from hans_npu._core import CorruptDataError
+from hans_npu.compressed import CompressedTensor, decompress, require_consistent
+from hans_npu.files import _format, _header
+from hans_npu.files._buffers import Scratch, as_tensor
+from hans_npu.files._header import Entry
+from hans_npu.files._source import Source, StrPath, located
+
+
+class Checkpoint(Source):
+    def __init__(self, path: StrPath) -> None:
+        super().__init__(path)
+        try:
+            with located(self.path):
+                self.header = _header.read(self)
+                compressed = _format.is_compressed(self.header)
+                self.contents = _format.read(self.header) if compressed else None
+        except BaseException:
+            self.close()
+            raise
+        self.plain = self.contents.plain if self.contents else self.header
+
+    def stored(self, entry: Entry) -> Entry:
+        return self.contents.stored[entry.name] if self.contents else entry
+
+    def read_tensor(self, entry: Entry) -> torch.Tensor:
+        if self.contents is None:
+            return self._read_plain(entry, np.empty(entry.nbytes, np.uint8))
+        compressed = self.read_compressed(entry)
+        with self._at(entry):
+            return decompress(compressed)
+
+    def read_batch(
+        self, entries: Sequence[Entry], rows: Sequence[np.ndarray], scratch: Scratch
+    ) -> list[torch.Tensor]:
+        """Fill `rows` with the tensors' plain bytes, and return them as tensors."""
+        if self.contents is None:
+            return list(map(self._read_plain, entries, rows))
+        tensors = [as_tensor(row, *e.as_coded()) for row, e in zip(rows, entries, strict=True)]
+        room = scratch.take(self.stored(entry).nbytes for entry in entries)
+        compressed = list(map(self.read_compressed, entries, room))
+        try:
+            return decompress(compressed, tensors)
+        except CorruptDataError:
+            # The checksums held, so the file was written wrong. Find the tensor, to name it.
+            for entry in entries:
+                self.read_tensor(entry)
+            raise
+
+    def read_compressed(self, entry: Entry, room: np.ndarray | None = None) -> CompressedTensor:
+        with self._at(entry):
+            head = self._read_head(entry)
+            size = head.payload_bytes
+            row = np.empty(size, np.uint8) if room is None else room[:size]
+            self._read_chunks(entry, head, row, 0, size)
+            compressed = _wrapped(head, row)
+            require_consistent(compressed)
+            return compressed
+
+    def read_rows(self, entry: Entry, start: int, stop: int) -> torch.Tensor:
+        """Rows of the first dimension, reading and verifying as little else as the file allows."""
+        dtype, shape = entry.as_coded()
+        row_values = math.prod(shape[1:])
+        first, count = start * row_values, (stop - start) * row_values
+        with self._at(entry):
+            if self.contents is None:
+                row = np.empty(count * dtype.itemsize, np.uint8)
+                self._read_stored(entry, row, first * dtype.itemsize)
+                return as_tensor(row, dtype, (stop - start, *shape[1:]))
+            head = self._read_head(entry)
+            # Only the pages that are read into take memory.
+            row = np.empty(head.payload_bytes, np.uint8)
+            compressed = _wrapped(head, row)
+            if head.codec != "dense":
+                self._read_chunks(entry, head, row, 0, len(row))
+                return compressed[start:stop]
+            front = _dense_streams.front_bytes(compressed.numel(), dtype)
+            done = self._read_chunks(entry, head, row, 0, front)
+            begin, end = _dense_streams.extent(
+                compressed.payload, compressed.numel(), dtype, first, count
+            )
+            self._read_chunks(entry, head, row, max(begin, done), end)
+            return compressed[start:stop]
+
+    def _read_plain(self, entry: Entry, row: np.ndarray) -> torch.Tensor:
+        with self._at(entry):
+            self._read_stored(entry, row)
+        return as_tensor(row, *entry.as_coded())
+
+    def _read_head(self, entry: Entry) -> _container.Head:
+        assert self.contents is not None
+        size = self.stored(entry).nbytes
+        row = np.empty(min(size, _container.head_bound(len(entry.shape) or 1, size)), np.uint8)
+        self._read_stored(entry, row)
+        return _format.parse_head(self.contents, entry, row.data)
+
+    def _read_chunks(
+        self, entry: Entry, head: _container.Head, payload: np.ndarray, start: int, end: int
+    ) -> int:
+        """Read and verify the chunks that hold these bytes, and return where the last ends."""
+        chunks = range(start - start % CHUNK_BYTES, min(end, head.payload_bytes), CHUNK_BYTES)
+        # A chunk at a time, so that it is still in the cache for its checksum.
+        for at in chunks if start < end else ():
+            end = min(at + CHUNK_BYTES, head.payload_bytes)
+            self._read_stored(entry, payload[at:end], head.size + at)
+            head.verify(payload[at:end].data, at)
+        return end
+
+    def _read_stored(self, entry: Entry, row: np.ndarray, at: int = 0) -> None:
+        self.read_into(row, len(self.header.raw) + self.stored(entry).start + at)
+
+    def _at(self, entry: Entry) -> contextlib.AbstractContextManager[None]:
+        return located(f"{self.path}: tensor {entry.name!r}")
+
+
+def _wrapped(head: _container.Head, row: np.ndarray) -> CompressedTensor:
+    return CompressedTensor(torch.from_numpy(row), head.shape, head.dtype, head.codec)

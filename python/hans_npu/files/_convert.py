@@ -1,0 +1,91 @@
+"""One file into its other form, a batch of tensors at a time."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+from xxhash import xxh3_128
+
+from hans_npu._core import CorruptDataError
+from hans_npu.compressed import CompressedTensor
+from hans_npu.files import _format
+from hans_npu.files._buffers import Scratch, batches
+from hans_npu.files._checkpoint import Checkpoint
+from hans_npu.files._source import Source, located
+from hans_npu.files._writer import compress_each
+
+# Called with the share of a job that is done, from 0 to 1.
+Progress = Callable[[float], None]
+
+_COPY_BYTES = 1 << 20
+
+
+def compressed_tensors(
+    source: Checkpoint, codec: str, progress: Progress, digest: xxh3_128 | None = None
+) -> Iterator[CompressedTensor]:
+    for rows, tensors in _plain_batches(source, progress):
+        if digest is not None:
+            for row in rows:
+                digest.update(row.data)
+        yield from compress_each(tensors, codec)
+
+
+def compress_file(source: Checkpoint, path: Path, codec: str, progress: Progress) -> None:
+    """Compress, then decode what was written and compare it with what was read."""
+    digest = xxh3_128(source.plain.raw)
+    tensors = compressed_tensors(source, codec, lambda share: progress(share / 2), digest)
+    with path.open("xb") as file:
+        _format.write(file, source.plain, tensors, digest)
+    source.require_unchanged()
+    with Checkpoint(path) as written:
+        restore_file(written, None, lambda share: progress((1 + share) / 2))
+
+
+def restore_file(source: Checkpoint, path: Path | None, progress: Progress) -> None:
+    """Write the plain file that is inside a compressed one or, without a path, only check it."""
+    assert source.contents is not None
+
+    def pieces() -> Iterator[bytes | memoryview]:
+        yield source.plain.raw
+        for rows, _ in _plain_batches(source, progress):
+            yield from (row.data for row in rows)
+
+    if source.contents.digest not in (_pour(pieces(), path), None):
+        raise CorruptDataError(f"{source.path}: does not decode to the file that was compressed")
+
+
+def copy_file(source: Source, path: Path | None, progress: Progress) -> str:
+    """Returns the file's digest. Without a path, nothing is written."""
+
+    def pieces() -> Iterator[bytes]:
+        for at in range(0, source.size, _COPY_BYTES):
+            yield source.read(at, min(_COPY_BYTES, source.size - at))
+            progress(at / source.size)
+
+    with located(source.path):
+        digest = _pour(pieces(), path)
+    source.require_unchanged()
+    return digest
+
+
+def _pour(pieces: Iterator[bytes | memoryview], path: Path | None) -> str:
+    digest = xxh3_128()
+    with path.open("xb") if path else contextlib.nullcontext() as file:
+        for piece in pieces:
+            digest.update(piece)
+            if file:
+                file.write(piece)
+    return digest.hexdigest()
+
+
+def _plain_batches(
+    source: Checkpoint, progress: Progress
+) -> Iterator[tuple[list[np.ndarray], list[torch.Tensor]]]:
+    """Each batch as bytes and as tensors, in memory that the next one reuses."""
+    values, containers = Scratch(), Scratch()
+    for batch in batches(source.plain.entries):
+        rows = values.take(entry.nbytes for entry in batch)
+        yield rows, source.read_batch(batch, rows, containers)
+        progress(batch[-1].end / source.plain.file_bytes)

@@ -1,0 +1,142 @@
+"""How a compressed file's header describes the plain file inside it. See docs/checkpoints.md."""
+
+import base64
+import struct
+import zlib
+from collections.abc import Iterable
+from typing import BinaryIO, NamedTuple
+
+from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest, xxh3_128
+
+from hans_npu import _container
+from hans_npu._core import CorruptDataError
+from hans_npu.compressed import CompressedTensor, serialised
+from hans_npu.files import _header
+from hans_npu.files._header import Entry, Header
+from hans_npu.files._source import MAX_JSON_BYTES
+
+VERSION = "1"
+KEY_PREFIX = "hans_npu."
+_CHECKSUM, _VERSION, _HEADER, _HEADS, _DIGEST = (
+    KEY_PREFIX + key for key in ("checksum", "version", "header", "heads", "digest")
+)
+# The header's checksum comes first, so that it can cover all that follows it.
+_OPENING = f'{{"{_header.METADATA}":{{"{_CHECKSUM}":"'.encode()
+_CHECKSUM_AT = _header.LENGTH_BYTES + len(_OPENING)
+_CHECKSUM_DIGITS = 16
+# Beyond any codec: a constant dense block of 16,384 words still takes 8 bytes of index.
+MAX_RATIO = 16384
+
+
+class Contents(NamedTuple):
+    plain: Header
+    stored: dict[str, Entry]  # Each tensor's container.
+    heads: dict[str, int]  # The checksum of each container's head.
+    digest: str | None  # Of the whole plain file, if there ever was one.
+
+
+def is_compressed(header: Header) -> bool:
+    # By any key, so that one damaged key cannot pass the containers off as weights.
+    return any(key.startswith(KEY_PREFIX) for key in header.metadata or ())
+
+
+def write(
+    file: BinaryIO,
+    plain: Header,
+    tensors: Iterable[CompressedTensor],
+    digest: xxh3_128 | None = None,
+) -> None:
+    """`tensors` come in the order of `plain.entries`. `digest` is read after the last of them."""
+    fixed = {_VERSION: VERSION, _HEADER: _text(zlib.compress(plain.raw)), **(plain.metadata or {})}
+
+    def header(sizes: list[int], heads: list[int], size: int = 0) -> bytes:
+        metadata = {_CHECKSUM: "0" * _CHECKSUM_DIGITS, **fixed}
+        metadata[_HEADS] = _text(struct.pack(f"<{len(heads)}Q", *heads))
+        if digest is not None:
+            metadata[_DIGEST] = digest.hexdigest()
+        entries, start = [], 0
+        for entry, stored in zip(plain.entries, sizes, strict=True):
+            entries.append(Entry(entry.name, "U8", _unusable(entry, stored), start, start + stored))
+            start += stored
+        return _header.pack(metadata, entries, size)
+
+    # The sizes are known only at the end, so leave room for the most digits they could have.
+    room = len(header([_size_bound(entry) for entry in plain.entries], [0] * len(plain.entries)))
+    file.seek(room)
+    sizes, heads = [], []
+    for head, payload in map(serialised, tensors):
+        file.write(head)
+        file.write(payload)
+        sizes.append(len(head) + len(payload))
+        heads.append(xxh3_64_intdigest(head))
+        del payload  # Or it would stay in memory while the next is made.
+    raw = header(sizes, heads, room)
+    assert len(raw) == room
+    file.seek(0)
+    file.write(raw[:_CHECKSUM_AT] + _checksum(raw) + raw[_CHECKSUM_AT + _CHECKSUM_DIGITS :])
+
+
+def read(header: Header) -> Contents:
+    metadata = header.metadata or {}
+    if (version := metadata.get(_VERSION, VERSION)) != VERSION:
+        raise CorruptDataError(
+            f"has format version {version!r}, and this hans_npu reads version {VERSION}: "
+            "it is damaged, or needs a newer hans_npu"
+        )
+    if not header.raw.startswith(_OPENING + _checksum(header.raw), _header.LENGTH_BYTES):
+        raise CorruptDataError("its header does not match its checksum: it is damaged or rewritten")
+    try:
+        inflater = zlib.decompressobj()
+        limit = _header.LENGTH_BYTES + MAX_JSON_BYTES
+        raw = inflater.decompress(base64.b64decode(metadata[_HEADER]), limit)
+        heads = struct.unpack(f"<{len(header.entries)}Q", base64.b64decode(metadata[_HEADS]))
+    except (KeyError, ValueError, zlib.error, struct.error) as error:
+        raise CorruptDataError(f"its {KEY_PREFIX}* metadata is malformed: {error}") from None
+    if not inflater.eof:
+        raise CorruptDataError(f"its original header is cut short, or exceeds {limit} bytes")
+
+    plain = _header.parse(raw)
+    names = [entry.name for entry in header.entries]
+    if names != [entry.name for entry in plain.entries]:
+        raise CorruptDataError("its tensors are not those of its original header")
+    for entry, stored in zip(plain.entries, header.entries, strict=True):
+        if entry.nbytes > MAX_RATIO * stored.nbytes:
+            raise CorruptDataError(
+                f"tensor {entry.name!r} declares {entry.nbytes} bytes, "
+                f"which cannot be held in {stored.nbytes}"
+            )
+    return Contents(
+        plain,
+        dict(zip(names, header.entries, strict=True)),
+        dict(zip(names, heads, strict=True)),
+        metadata.get(_DIGEST),
+    )
+
+
+def parse_head(contents: Contents, entry: Entry, data: memoryview) -> _container.Head:
+    """The head of a tensor's container, which must be the one that the header vouches for."""
+    head = _container.parse_head(data, contents.stored[entry.name].nbytes)
+    if xxh3_64_intdigest(data[: head.size]) != contents.heads[entry.name]:
+        raise CorruptDataError("damaged head: it does not match the checksum in the file's header")
+    if (head.dtype, head.shape) != entry.as_coded():
+        raise CorruptDataError("its dtype or shape is not that of the original header")
+    return head
+
+
+def _unusable(entry: Entry, size: int) -> tuple[int, ...]:
+    """A shape of another rank than the tensor's, which no loader can match or broadcast to it."""
+    rank = len(entry.shape)
+    return (size, *[1] * (max(rank, 1) if rank < _header.MAX_RANK else 1))
+
+
+def _size_bound(entry: Entry) -> int:
+    # Generous for either codec: only the number of its digits matters.
+    return entry.nbytes * 5 // 4 + (64 << 10)
+
+
+def _checksum(raw: bytes) -> bytes:
+    return xxh3_64_hexdigest(raw[_CHECKSUM_AT + _CHECKSUM_DIGITS :]).encode()
+
+
+def _text(data: bytes) -> str:
+    return base64.b64encode(data).decode()

@@ -1,0 +1,115 @@
+"""What a model folder holds."""
+
+import fnmatch
+import posixpath
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from hans_npu._core import CorruptDataError
+from hans_npu.files import _header
+from hans_npu.files._convert import Progress
+from hans_npu.files._source import Source, UnsupportedFileError, json_object, located, read_text
+from hans_npu.files.config import CONFIG_NAME
+
+# The records of the tools that fetched a model. Git's hold a second copy of its weights.
+_LEFT_OUT = (".git", ".cache")
+_INDEX = "*.safetensors.index*.json"
+_OTHER_WEIGHTS = (".bin", ".pt", ".pth", ".ckpt", ".gguf")
+
+
+@dataclass
+class Listing:
+    """Names are relative to `root`. A single file is listed as its folder with nothing else."""
+
+    root: Path
+    is_folder: bool
+    sizes: dict[str, int] = field(default_factory=dict)
+    weights: set[str] = field(default_factory=set)
+    folders: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+
+    def paths(self) -> list[Path]:
+        return [self.root / name for name in (*self.folders, *self.sizes)]
+
+    def configs(self) -> set[str]:
+        """Those that lie beside weights."""
+        beside = {posixpath.join(posixpath.dirname(name), CONFIG_NAME) for name in self.weights}
+        return beside & self.sizes.keys()
+
+    def in_turn(self, progress: Progress | None) -> Iterator[tuple[str, Progress]]:
+        """Each file, with a callback that turns its own progress into that of the whole job."""
+        total, done = sum(self.sizes.values()) or 1, 0
+        for name, size in self.sizes.items():
+
+            def advance(share: float, done: int = done, size: int = size) -> None:
+                if progress is not None:
+                    progress((done + share * size) / total)
+
+            yield name, advance
+            advance(1)
+            done += size
+
+
+def list_model(path: Path) -> Listing:
+    if not path.is_dir():
+        return Listing(path.parent, False, {path.name: path.stat().st_size}, {path.name})
+    listing = Listing(path, True)
+    _walk(listing, "", ())
+    if not listing.weights:
+        raise UnsupportedFileError(f"{path}: has no safetensors file{_what_instead(listing)}")
+    for name in listing.sizes:
+        if fnmatch.fnmatch(posixpath.basename(name), _INDEX) and not _is_resource_fork(name):
+            _check_index(listing, name)
+    return listing
+
+
+def _walk(listing: Listing, folder: str, above: tuple[Path, ...]) -> None:
+    """Links are followed, as the hub's cache needs."""
+    real = (listing.root / folder).resolve()
+    if any(other.is_relative_to(real) for other in above):
+        raise UnsupportedFileError(f"{listing.root / folder}: links to a folder that holds it")
+    listing.folders.append(folder)
+    for path in sorted((listing.root / folder).iterdir()):
+        name = posixpath.join(folder, path.name)
+        if path.name in _LEFT_OUT:
+            listing.left_out.append(name)
+        elif path.is_dir():
+            _walk(listing, name, (*above, real))
+        elif not path.exists():
+            raise CorruptDataError(f"{path}: is a link to {path.readlink()}, which is missing")
+        else:
+            listing.sizes[name] = path.stat().st_size
+            if path.suffix.lower() == ".safetensors" and not _is_resource_fork(name):
+                listing.weights.add(name)
+
+
+def _is_resource_fork(name: str) -> bool:
+    """macOS leaves a file named ._NAME beside each file that it copies to a foreign disk."""
+    return posixpath.basename(name).startswith("._")
+
+
+def _what_instead(listing: Listing) -> str:
+    others = [name for name in listing.sizes if name.endswith(_OTHER_WEIGHTS)]
+    if not others:
+        return ""
+    name = max(others, key=listing.sizes.__getitem__)
+    with Source(listing.root / name) as source:
+        what = _header.other_format(source)
+    return f"; {name!r} is {what}" if what else ""
+
+
+def _check_index(listing: Listing, name: str) -> None:
+    text = read_text(listing.root / name)
+    with located(listing.root / name):
+        weight_map = json_object(text).get("weight_map")
+        if not _header.is_metadata(weight_map):
+            raise CorruptDataError("has no weight_map from tensors to files")
+        shards = set()
+        for shard in map(PurePosixPath, set(weight_map.values())):
+            if shard.is_absolute() or ".." in shard.parts:
+                raise UnsupportedFileError(f"names {str(shard)!r}, which is outside its folder")
+            shards.add(str(PurePosixPath(name).parent / shard))
+        # An index with none of its shards is that of a variant that was not downloaded.
+        if (missing := shards - listing.sizes.keys()) and missing != shards:
+            raise CorruptDataError(f"names {min(missing)!r}, which is missing")

@@ -1,0 +1,63 @@
+"""hans_npu.json: what a compressed folder should hold, and its configs as they were."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from xxhash import xxh3_128_hexdigest
+
+from hans_npu._core import CorruptDataError
+from hans_npu.files._header import is_metadata
+from hans_npu.files._source import json_object, located, read_text
+
+NAME = "hans_npu.json"
+VERSION = 1
+
+
+@dataclass
+class Manifest:
+    """Its names are only ever compared with those found in the folder, never opened."""
+
+    digests: dict[str, str] = field(default_factory=dict)
+    originals: dict[str, str] = field(default_factory=dict)
+
+    def write(self, folder: Path) -> None:
+        fields = {"version": VERSION, "digests": self.digests, "originals": self.originals}
+        text = json.dumps({**fields, "checksum": _checksum(fields)}, indent=2)
+        (folder / NAME).write_bytes(f"{text}\n".encode())
+
+
+def is_manifest(name: str) -> bool:
+    return PurePosixPath(name).name == NAME
+
+
+def read(root: Path, names: Iterable[str]) -> Manifest:
+    """All the manifests among `names` as one, since a folder may hold several models."""
+    manifest = Manifest()
+    for name in filter(is_manifest, names):
+        text = read_text(root / name)
+        with located(root / name):
+            fields = _checked(json_object(text))
+        prefix = name.removesuffix(NAME)
+        manifest.digests |= {prefix + key: value for key, value in fields["digests"].items()}
+        manifest.originals |= {prefix + key: value for key, value in fields["originals"].items()}
+    return manifest
+
+
+def _checked(fields: dict[str, Any]) -> dict[str, Any]:
+    if (version := fields.get("version")) != VERSION:
+        raise CorruptDataError(
+            f"has version {version!r}, and this hans_npu reads version {VERSION}: "
+            "it is damaged, or needs a newer hans_npu"
+        )
+    if fields.pop("checksum", None) != _checksum(fields):
+        raise CorruptDataError("does not match its checksum")
+    if not (is_metadata(fields.get("digests")) and is_metadata(fields.get("originals"))):
+        raise CorruptDataError("lacks its digests or its originals")
+    return fields
+
+
+def _checksum(fields: dict[str, Any]) -> str:
+    return xxh3_128_hexdigest(json.dumps(fields, sort_keys=True, separators=(",", ":")).encode())

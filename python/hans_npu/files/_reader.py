@@ -1,0 +1,131 @@
+"""`safe_open` and `load_file`, for compressed and plain safetensors files alike."""
+
+from typing import Any, Literal, overload
+
+import torch
+
+from hans_npu import _rows
+from hans_npu._memory import copy_bits, empty
+from hans_npu.compressed import CompressedTensor, compress, decompress
+from hans_npu.files._buffers import Scratch, batches, lasting_rows
+from hans_npu.files._checkpoint import Checkpoint
+from hans_npu.files._header import Entry
+from hans_npu.files._source import StrPath, UnsupportedFileError
+
+Device = torch.device | str | int
+
+
+class safe_open:
+    """An open file, with the calls of `safetensors.safe_open`. Threads may share it."""
+
+    def __init__(self, filename: StrPath, framework: str = "pt", device: Device = "cpu") -> None:
+        if framework not in ("pt", "torch", "pytorch"):
+            raise ValueError(f"framework must be 'pt', not {framework!r}")
+        self._device = torch.device(device)
+        self._file = Checkpoint(filename)
+        self._entries = {entry.name: entry for entry in self._file.plain.entries}
+
+    def __enter__(self) -> "safe_open":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._file.close()
+
+    @property
+    def is_compressed(self) -> bool:
+        return self._file.contents is not None
+
+    def keys(self) -> list[str]:
+        return sorted(self._entries)
+
+    def offset_keys(self) -> list[str]:
+        """The names in the order of the file, which is the fastest to read them in."""
+        return list(self._entries)
+
+    def metadata(self) -> dict[str, str] | None:
+        metadata = self._file.plain.metadata
+        return None if metadata is None else dict(metadata)
+
+    def get_tensor(self, name: str) -> torch.Tensor:
+        entry = self._entry(name)
+        if self.is_compressed and self._device.type == "npu":
+            return decompress(self.get_compressed(name))
+        return self._file.read_tensor(entry).to(self._device)
+
+    def get_tensors(self) -> dict[str, torch.Tensor]:
+        if self._device.type != "cpu":
+            return {name: self.get_tensor(name) for name in self._entries}
+        entries = [self._entry(name) for name in self._entries]
+        rows, scratch = iter(lasting_rows(entry.nbytes for entry in entries)), Scratch()
+        tensors = []
+        for batch in batches(entries):
+            tensors += self._file.read_batch(batch, [next(rows) for _ in batch], scratch)
+        return dict(zip(self._entries, tensors, strict=True))
+
+    def get_compressed(self, name: str) -> CompressedTensor:
+        """The tensor, verified and still compressed. One from a plain file is compressed now."""
+        entry = self._entry(name)
+        if not self.is_compressed:
+            return compress(self._file.read_tensor(entry)).to(self._device)
+        return self._file.read_compressed(entry).to(self._device)
+
+    def get_slice(self, name: str) -> "TensorSlice":
+        return TensorSlice(self._file, self._entry(name), self._device)
+
+    def _entry(self, name: str) -> Entry:
+        if name not in self._entries:
+            raise KeyError(f"{self._file.path} has no tensor {name!r}")
+        entry = self._entries[name]
+        if entry.in_torch() is None:
+            raise UnsupportedFileError(
+                f"{self._file.path}: tensor {name!r}: torch has no dtype for {entry.dtype!r} "
+                f"of shape {list(entry.shape)}"
+            )
+        return entry
+
+
+class TensorSlice:
+    """Indexing it reads only the range of rows that the index spans."""
+
+    def __init__(self, file: Checkpoint, entry: Entry, device: torch.device) -> None:
+        self._file, self._entry, self._device = file, entry, device
+
+    def get_shape(self) -> list[int]:
+        return list(self._entry.shape)
+
+    def get_dtype(self) -> str:
+        return self._entry.dtype
+
+    def __getitem__(self, index: Any) -> torch.Tensor:
+        rows, then = _rows.select(index, self._entry.as_coded()[1])
+        if isinstance(rows, range):
+            stop = rows[-1] + 1 if rows else rows.start
+            part = self._file.read_rows(self._entry, rows.start, stop)[:: rows.step][then]
+        else:
+            part = self._file.read_tensor(self._entry)[index]
+        if not part.is_contiguous() or part.nbytes < part.untyped_storage().nbytes():
+            # A view would keep all that was read in memory.
+            view, part = part, empty(part.shape, part.dtype, "cpu")
+            copy_bits(part, view)
+        return part.to(self._device)
+
+
+@overload
+def load_file(
+    filename: StrPath, device: Device = ..., *, compressed: Literal[False] = ...
+) -> dict[str, torch.Tensor]: ...
+@overload
+def load_file(
+    filename: StrPath, device: Device = ..., *, compressed: Literal[True]
+) -> dict[str, CompressedTensor]: ...
+def load_file(
+    filename: StrPath, device: Device = "cpu", *, compressed: bool = False
+) -> dict[str, torch.Tensor] | dict[str, CompressedTensor]:
+    """Every tensor of a file, verified. With `compressed`, as CompressedTensors."""
+    with safe_open(filename, device=device) as file:
+        if compressed:
+            return {name: file.get_compressed(name) for name in file.offset_keys()}
+        return file.get_tensors()

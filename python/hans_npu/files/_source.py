@@ -1,0 +1,98 @@
+"""A file being read, and errors that say where in it they arose."""
+
+import contextlib
+import json
+import os
+import stat
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+
+from hans_npu._core import CorruptDataError
+
+MAX_JSON_BYTES = 100_000_000  # The safetensors library's limit on a header.
+
+StrPath = str | os.PathLike[str]
+_Opened = TypeVar("_Opened", bound="Source")
+
+
+class UnsupportedFileError(ValueError):
+    """The file or folder is not damaged, but it is not of a kind that the call takes."""
+
+
+@contextlib.contextmanager
+def located(place: object) -> Iterator[None]:
+    try:
+        yield
+    except (CorruptDataError, UnsupportedFileError) as error:
+        error.args = (f"{place}: {error}",)
+        raise
+
+
+class Source:
+    """Reads by position, from any thread.
+
+    It is not mapped: a mapped file that shrinks or fails ends the process, and its bytes can
+    change between their check and their use.
+    """
+
+    def __init__(self, path: StrPath) -> None:
+        self.path = os.fspath(path)
+        if not stat.S_ISREG(os.stat(path).st_mode):
+            kind = "a folder" if os.path.isdir(path) else "a pipe or a device"
+            raise UnsupportedFileError(f"{self.path}: is {kind}, not a file")
+        self._file = open(path, "rb", buffering=0)  # noqa: SIM115
+        self._opened = os.fstat(self._file.fileno())
+        self.size = self._opened.st_size
+
+    def read_into(self, buffer: np.ndarray, at: int) -> None:
+        """Fill a row of uint8 with the bytes from `at`."""
+        done = 0
+        while done < len(buffer):
+            count = os.preadv(self._file.fileno(), [buffer[done:].data], at + done)
+            if count == 0:
+                raise CorruptDataError("the file was truncated while it was open")
+            done += count
+
+    def read(self, at: int, count: int) -> bytes:
+        buffer = np.empty(count, np.uint8)
+        self.read_into(buffer, at)
+        return buffer.tobytes()
+
+    def require_unchanged(self) -> None:
+        now = os.fstat(self._file.fileno())
+        if (now.st_size, now.st_mtime_ns) != (self.size, self._opened.st_mtime_ns):
+            raise CorruptDataError(f"{self.path}: changed while it was being read")
+
+    def close(self) -> None:
+        self._file.close()
+
+    def __enter__(self: _Opened) -> _Opened:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def read_text(path: StrPath) -> str:
+    """A config, an index or a manifest, with its line ends and byte-order mark as they are."""
+    with Source(path) as source, located(source.path):
+        if source.size > MAX_JSON_BYTES:
+            raise UnsupportedFileError(
+                f"has {source.size} bytes, and the limit is {MAX_JSON_BYTES}"
+            )
+        try:
+            return source.read(0, source.size).decode()
+        except UnicodeDecodeError as error:
+            raise CorruptDataError(f"is not UTF-8: {error}") from None
+
+
+def json_object(text: str) -> dict[str, Any]:
+    try:
+        value = json.loads(text.removeprefix("\N{BYTE ORDER MARK}"))
+    except (ValueError, RecursionError) as error:
+        raise CorruptDataError(f"is not valid JSON: {error}") from None
+    if not isinstance(value, dict):
+        raise CorruptDataError("is not a JSON object")
+    return value

@@ -1,0 +1,90 @@
+"""`save_file`."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import torch
+
+from hans_npu.compressed import CompressedTensor, compress, require_codec
+from hans_npu.files import _format, _header, _output
+from hans_npu.files._buffers import batches
+from hans_npu.files._header import Entry, Header
+from hans_npu.files._source import StrPath
+from hans_npu.ops._hans_arguments import DTYPES as HANS_DTYPES
+
+Storable = torch.Tensor | CompressedTensor
+
+
+def save_file(
+    tensors: Mapping[str, Storable],
+    filename: StrPath,
+    metadata: dict[str, str] | None = None,
+    *,
+    codec: str = "dense",
+) -> None:
+    """Write a compressed safetensors file, whole or not at all.
+
+    CompressedTensors are stored as they are. Tensors may have any strides and share memory.
+    """
+    require_codec(codec)
+    plain = _plain_header(tensors, metadata)
+    target = Path(filename).absolute()
+    if target.exists() and not target.is_file():
+        raise FileExistsError(f"{filename}: exists, and is not a file")
+
+    def compressed() -> Iterator[CompressedTensor]:
+        for batch in batches(plain.entries):
+            yield from compress_each([tensors[entry.name] for entry in batch], codec)
+
+    with _output.staged(target) as new:
+        with new.open("xb") as file:
+            _format.write(file, plain, compressed())
+        _output.publish(new, target, durable=False)
+
+
+def compress_each(tensors: Sequence[Storable], codec: str) -> list[CompressedTensor]:
+    """With `codec` where it takes the dtype and with dense elsewhere, all dense in one call."""
+    results: dict[int, CompressedTensor] = {}
+    dense: dict[int, torch.Tensor] = {}
+    for place, x in enumerate(tensors):
+        if isinstance(x, CompressedTensor):
+            results[place] = x
+            continue
+        x = x if x.device.type == "npu" else x.cpu()
+        if codec == "hans" and x.dtype in HANS_DTYPES:
+            results[place] = compress(x, codec)
+        else:
+            dense[place] = x
+    results.update(zip(dense, compress(list(dense.values())), strict=True))
+    return [results[place] for place in range(len(tensors))]
+
+
+def _plain_header(tensors: Mapping[str, Storable], metadata: dict[str, str] | None) -> Header:
+    if not isinstance(tensors, Mapping):
+        raise TypeError(f"tensors must map names to tensors, not be a {type(tensors).__name__}")
+    for name, x in tensors.items():
+        if not isinstance(name, str) or name == _header.METADATA:
+            raise ValueError(f"{name!r} cannot name a tensor")
+        if not isinstance(x, Storable):
+            raise TypeError(f"{name!r} must be a tensor, not {type(x).__name__}")
+        if x.device.type == "meta":
+            raise ValueError(f"{name!r} is on the meta device, so it has no values to save")
+    if metadata is not None and not _header.is_metadata(metadata):
+        raise TypeError("metadata must be a dict from strings to strings")
+    if any(key.startswith(_format.KEY_PREFIX) for key in metadata or ()):
+        raise ValueError(f"metadata keys that start with {_format.KEY_PREFIX!r} are reserved")
+
+    entries, start = [], 0
+    # Widest first, so that every tensor is aligned once the file is decompressed.
+    for name, x in sorted(tensors.items(), key=lambda item: (-item[1].dtype.itemsize, item[0])):
+        try:
+            dtype, shape = _header.describe(x.dtype, x.shape)
+        except ValueError as error:
+            raise ValueError(f"tensor {name!r}: {error}") from None
+        entries.append(
+            Entry(name, dtype, shape, start, start + math.prod(x.shape) * x.dtype.itemsize)
+        )
+        start = entries[-1].end
+    # Parsed again for the order that a reader will find, and to hold it to a reader's limits.
+    return _header.parse(_header.pack(metadata, entries))

@@ -1,0 +1,5 @@
+import sys
+
+from hans_npu_cli.main import main
+
+sys.exit(main())

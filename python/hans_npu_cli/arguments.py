@@ -1,0 +1,79 @@
+"""The command line and the exit codes."""
+
+import argparse
+import enum
+
+
+class Exit(enum.IntEnum):
+    OK = 0
+    DAMAGED = 1
+    USAGE = 2
+    UNSUPPORTED = 3
+    REFUSED = 4
+    SYSTEM = 5
+
+
+_EXIT_CODES = """exit codes:
+  0  done
+  1  the input is damaged or incomplete, or a self-test failed
+  2  the command line is wrong
+  3  the input is missing, or of another kind
+  4  the output exists, or overlaps the input
+  5  the system failed: a full disk, a permission, the network
+  130, 143  interrupted, terminated"""
+_LOCAL = "a safetensors file or a model folder"
+_LOCAL_OR_HUB = "a safetensors file, a model folder or a Hugging Face name"
+_MAX_THREADS = 1024
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
+        prog="hans-npu",
+        description="Lossless compression of safetensors checkpoints.",
+        epilog=_EXIT_CODES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, purpose: str) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.")
+        sub.add_argument("--json", action="store_true", help="print the result as JSON")
+        sub.add_argument(
+            "--threads", type=_threads, metavar="N", help="threads to use (default: one a core)"
+        )
+        return sub
+
+    compress = command("compress", "write a compressed copy, checked against the source")
+    decompress = command("decompress", "write the original files, byte for byte")
+    verify = command("verify", "check every byte of a compressed model")
+    info = command("info", "show where the bytes are, and what compression saves")
+    command("doctor", "show what is installed, and test every operator on every backend")
+
+    compress.add_argument("source", metavar="SRC", help=_LOCAL_OR_HUB)
+    decompress.add_argument("source", metavar="SRC", help=_LOCAL)
+    verify.add_argument("source", metavar="PATH", help=_LOCAL)
+    info.add_argument("source", metavar="PATH", help=_LOCAL_OR_HUB)
+    for sub in (compress, decompress):
+        sub.add_argument("target", metavar="DST", help="the file or folder to write")
+        sub.add_argument("--force", action="store_true", help="replace DST if it exists")
+    for sub in (compress, info):
+        sub.add_argument(
+            "--codec",
+            choices=("dense", "hans"),
+            default="dense",
+            help="hans, the vendor's stream, is larger and only for floats (default: dense)",
+        )
+        sub.add_argument("--revision", help="the branch, tag or commit of a Hugging Face model")
+    decompress.add_argument(
+        "--allow-changes",
+        action="store_true",
+        help="accept files that were edited, replaced or removed since they were compressed",
+    )
+    info.add_argument("--all", action="store_true", help="list every tensor, not just the largest")
+    return top
+
+
+def _threads(text: str) -> int:
+    if not text.isdecimal() or not 1 <= int(text) <= _MAX_THREADS:
+        raise argparse.ArgumentTypeError(f"must be from 1 to {_MAX_THREADS}, not {text!r}")
+    return int(text)
