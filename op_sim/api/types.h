@@ -72,6 +72,9 @@ namespace AscendC {
 using ::int4b_t;
 using TEventID = int8_t;
 
+template <typename T, typename U>
+using IsSameType = std::is_same<T, U>;
+
 enum class TPosition : uint8_t { GM, A1, A2, B1, B2, CO1, VECIN, VECOUT, VECCALC, LCM = VECCALC };
 using QuePosition = TPosition;
 

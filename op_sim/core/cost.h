@@ -23,6 +23,8 @@ constexpr unsigned kBankSpanBytes = 64 * 1024;
 // What all cores together reached in a large aligned read, and L2's nominal rate.
 constexpr double kMemoryBytesPerSecond = 1.49e12;
 constexpr double kL2BytesPerSecond = 5e12;
+// What each of 24 cube cores reached while all read from L2 by Nd2Nz: 5.04 TB/s together.
+constexpr double kCubeReadBytesPerCycle = 113;
 constexpr double kUnalignedDmaRate = 1.17 / 1.49;
 constexpr unsigned kDmaPieceBytes = 128;
 constexpr double kDmaCall = 11e-9 * kCyclesPerSecond;

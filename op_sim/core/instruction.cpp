@@ -159,7 +159,9 @@ void Instruction::Store(const Global& to, uint64_t offset, Span from, uint64_t b
 
 void Instruction::Retire(double cycles, double latency) {
   if (burst_bytes_ > 0) {
-    cycles = std::max({cycles, cost::kDmaCall, burst_bytes_ / cost::kDmaBytesPerCycle});
+    const bool cube_reads = core_.kind == Core::kCube && pipe_ == PIPE_MTE2;
+    const double rate = cube_reads ? cost::kCubeReadBytesPerCycle : cost::kDmaBytesPerCycle;
+    cycles = std::max({cycles, cost::kDmaCall, burst_bytes_ / rate});
     latency += cost::kGmLatency;
   }
   Machine& machine = core_.machine();
