@@ -54,7 +54,6 @@ class PayloadReader {
     const bool absent_are_zero = std::all_of(packing.widths + groups, packing.widths + kTileGroups,
                                              [](uint16_t width) { return width == 0; });
     Require(any_less_one < kMaxWidth && absent_are_zero, "a width is out of range");
-    packing.width_bound = any_less_one + 1;
     return full_groups;
   }
 

@@ -1,6 +1,9 @@
 #include <algorithm>
+#include <atomic>
+#include <chrono>
 #include <stdexcept>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "op_cpu/hans/codec.h"
@@ -37,12 +40,22 @@ Pdf Histogram(Bytes values, uint32_t item_bytes, int threads) {
   return pdf;
 }
 
+// Most waits are far shorter than the time slice that yielding gives away on a busy machine.
+void AwaitTurn(const std::atomic<size_t>& turn, size_t mine) {
+  using Clock = std::chrono::steady_clock;
+  if (turn == mine) return;
+  const auto patience_ends = Clock::now() + std::chrono::microseconds(500);
+  while (turn != mine) {
+    if (Clock::now() > patience_ends) std::this_thread::yield();
+  }
+}
+
 class Encoder {
  public:
   Encoder(const Tensor& tensor, const Stream& stream, const Pdf& pdf, uint32_t cores, int threads)
       : tensor_(tensor),
         stream_(stream),
-        ranks_(Inverse(SymbolsByRank(pdf))),
+        ranks_(Inverse(SymbolsByRank(pdf)), pdf),
         cores_(cores),
         threads_(threads),
         room_(Room(tensor.count(), cores, stream.fixed.size, stream.reshuff)) {}
@@ -53,38 +66,35 @@ class Encoder {
     });
   }
 
-  // A payload's place is unknown until those before it are done. So the threads go in waves: the
-  // first packs in place, and the others leave room for the worst and are moved down while their
-  // bytes are still in the cache. That needs no scratch, and touches little of fixed past its end.
+  // A payload's place is unknown until those before it are done. So it is packed in one of the last
+  // slots, which serve the threads as scratch, and moved down in its turn while still in the cache.
+  // Cores finish in order, so no two at work share a slot, and no move reaches a slot in use.
   void PackBackToBack() {
-    const uint64_t core_values = std::max<uint64_t>(1, tensor_.count() / cores_);
-    const auto task_cores = static_cast<uint32_t>(
-        std::min<uint64_t>(CeilDiv(kTaskValues, core_values), CeilDiv(cores_, threads_)));
-    uint8_t* end = stream_.fixed.data + kHeaderBytes;
-    std::vector<Bytes> moved;
-    for (uint32_t first = 0; first < cores_; first += task_cores * threads_) {
-      std::vector<Bytes> packed(std::min<uint32_t>(threads_, CeilDiv(cores_ - first, task_cores)));
-      ParallelFor(packed.size(), threads_, [&](size_t task, int) {
-        Bytes& mine = packed[task];
-        mine.data = end + ShareStart(room_, cores_, task * task_cores);
-        const uint32_t from = first + task * task_cores;
-        for (uint32_t core = from; core < std::min(from + task_cores, cores_); ++core) {
-          mine.size += PackCore(core, mine.data + mine.size);
-        }
-      });
-      for (const Bytes& payloads : packed) {
-        if (payloads.data != end) {
-          std::memmove(end, payloads.data, payloads.size);
-          moved.push_back(payloads);
-        }
-        end += payloads.size;
+    uint8_t* const fixed = stream_.fixed.data;
+    uint64_t end = kHeaderBytes;
+    std::atomic<size_t> turn{0};
+    std::array<uint64_t, kMaxCores> scratch_used{};
+    ParallelFor(cores_, threads_, [&](size_t core, int) {
+      const uint32_t slot = cores_ - 1 - (cores_ - 1 - core) % threads_;
+      const uint64_t start = turn == core ? end : SlotOffset(room_, cores_, slot);
+      const uint64_t size = PackCore(core, fixed + start);
+      AwaitTurn(turn, core);
+      if (start != end) {
+        const auto move = HANS_NPU_DISPATCH(hans, MoveDown);
+        move({fixed + start, size}, fixed + end, tensor_.MayStream(fixed));
+        Tensor::FinishStores();
+        scratch_used[slot] = std::max(scratch_used[slot], size);
       }
-    }
+      end += size;
+      ++turn;
+    });
+
     // A fixed that began as zeros ends the same on any number of threads.
-    for (const Bytes& left : moved) {
-      uint8_t* left_end = left.data + left.size;
-      if (left_end > end) std::fill(std::max(left.data, end), left_end, 0);
-    }
+    ParallelFor(cores_, threads_, [&](size_t slot, int) {
+      const uint64_t start = SlotOffset(room_, cores_, slot);
+      const uint64_t stop = start + scratch_used[slot];
+      if (stop > end) std::fill(fixed + std::max(start, end), fixed + stop, 0);
+    });
   }
 
   void SpillAndWriteHeader() {
@@ -121,12 +131,13 @@ class Encoder {
     uint64_t kept = 0;
     uint64_t used = 0;
     if (slot >= kTailBytes) {
+      const auto pack = HANS_NPU_DISPATCH(hans, PackTile);
       Tail tail{};
       while (kept < groups) {
         const uint64_t tile_groups = std::min<uint64_t>(kTileGroups, groups - kept);
         uint64_t added = 0;
         tensor_.WithTile(first + kept, tile_groups, [&](const Run& tile) {
-          added = PackIfFits(tile, tail, payload, used, slot);
+          added = pack(tile, ranks_, tail, {payload, slot}, used);
         });
         if (added == 0) break;
         used += added;
@@ -141,26 +152,9 @@ class Encoder {
     return used;
   }
 
-  // Returns the bytes added. Only packing tells a tile's size, so near the end it is tried on
-  // copies.
-  uint64_t PackIfFits(const Run& tile, Tail& tail, uint8_t* payload, uint64_t used,
-                      uint64_t slot) const {
-    const auto pack = HANS_NPU_DISPATCH(hans, PackTile);
-    if (TileFits(used, kTileGroups, slot)) {
-      return TileBytes(pack(tile, ranks_, tail, payload + used));
-    }
-    Tail trial_tail = tail;
-    uint8_t trial[TileBytes(kTileGroups)];
-    const uint32_t full = pack(tile, ranks_, trial_tail, trial);
-    if (!TileFits(used, full, slot)) return 0;
-    tail = trial_tail;
-    std::memcpy(payload + used, trial, TileBytes(full));
-    return TileBytes(full);
-  }
-
   const Tensor& tensor_;
   const Stream& stream_;
-  const ByteMap ranks_;
+  const SymbolMap ranks_;
   const uint32_t cores_;
   const int threads_;
   const uint64_t room_;

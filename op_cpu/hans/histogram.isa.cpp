@@ -9,13 +9,14 @@ namespace {
 constexpr size_t kCommon = 16;
 constexpr uint8_t kRare = 0x80;
 constexpr uint64_t kSampleValues = 4096;
-// With more rare symbols than one in four vectors, counting them all singly is faster.
-constexpr uint64_t kMostRareInSample = kSampleValues / (4 * kLanes);
+// Beyond this, counting every symbol singly is faster.
+constexpr uint64_t kMostRareInSample = kSampleValues / 128;
 
-// Counters are nibbles, which empty into bytes, which empty into the totals.
-constexpr size_t kNibbleVectors = 15;
-constexpr size_t kNibbleRounds = 17;
-constexpr size_t kBatchValues = kNibbleRounds * kNibbleVectors * kLanes;
+// A round adds 2^kLevels vectors, and a batch is as many rounds as a byte can count.
+constexpr size_t kLevels = 4;
+constexpr size_t kRoundVectors = 1 << kLevels;
+constexpr size_t kRoundValues = kRoundVectors * kLanes;
+constexpr size_t kBatchRounds = 255;
 
 // Separate tables let equal neighbours count without waiting for each other.
 template <size_t kItemBytes>
@@ -35,48 +36,91 @@ void CountSingly(const uint8_t* values, uint64_t count, Counts& counts) {
   }
 }
 
-// `table` gives each symbol's place among `common`, or kRare.
-template <size_t kItemBytes>
-void CountBatch(const uint8_t* values, const Table& table, const ByteMap& common, Counts& counts) {
-  // Read from 2p entries before the middle, this adds places 2p and 2p + 1 to a nibble each.
-  static constexpr uint8_t kNibbles[2 * kCommon] = {0, 0, 0, 0, 0, 0, 0, 0,    0,
-                                                    0, 0, 0, 0, 0, 0, 0, 0x01, 0x10};
-  U8 bytes[kCommon] = {};
-  for (size_t round = 0; round < kNibbleRounds; ++round) {
-    U8 places[kNibbleVectors];
-    U8 any{};
-    for (size_t index = 0; index < kNibbleVectors; ++index) {
-      const uint8_t* from = values + index * kLanes * kItemBytes;
-      Prefetch<kLanes * kItemBytes>(from, 2 * kPrefetchBytes);
-      places[index] = table.Lookup(Value<kItemBytes>::Symbols(from));
-      any |= places[index];
-    }
-    for (size_t place = 0; place < kCommon; place += 2) {
-      U8 nibbles{};
-      for (const U8& vector : places) nibbles += Lookup16(kNibbles + kCommon - place, vector);
-      bytes[place] += nibbles & 0x0F;
-      bytes[place + 1] += nibbles >> 4;
-    }
-    for (size_t index = 0; AnyTopBit(any) && index < kNibbleVectors; ++index) {
-      if (!AnyTopBit(places[index])) continue;
-      for (size_t lane = 0; lane < kLanes; ++lane) {
-        if (places[index][lane] != kRare) continue;
-        ++counts[values[(index * kLanes + lane + 1) * kItemBytes - 1]];
-      }
-    }
-    values += kNibbleVectors * kLanes * kItemBytes;
+// Counts eight places in each lane, one in each bit, with a tree of carry-save adders.
+class BitCounters {
+ public:
+  // `bit_of_place` is a table for Lookup16.
+  HANS_NPU_INLINE void AddRound(const U8* places, const uint8_t* bit_of_place) {
+    const U8 carries = Add<kLevels>(places, bit_of_place);
+    for (size_t bit = 0; bit < 8; ++bit) overflows_[bit] += U8(U16(carries) >> bit) & 1;
   }
-  for (size_t place = 0; place < kCommon; ++place) {
-    const U16 pairs = (U16(bytes[place]) & 0xFF) + (U16(bytes[place]) >> 8);
+
+  HANS_NPU_INLINE uint32_t Total(size_t bit) const {
+    U8 rest{};
+    for (size_t level = kLevels; level-- > 0;) rest += rest + (U8(U16(digits_[level]) >> bit) & 1);
+    return (SumOfBytes(overflows_[bit]) << kLevels) + SumOfBytes(rest);
+  }
+
+ private:
+  // Adds 2^kLevel vectors to the digits below kLevel, and returns what carries out of them.
+  template <size_t kLevel>
+  HANS_NPU_INLINE U8 Add(const U8* places, const uint8_t* bit_of_place) {
+    if constexpr (kLevel == 0) {
+      return Lookup16(bit_of_place, *places);
+    } else {
+      const U8 a = Add<kLevel - 1>(places, bit_of_place);
+      const U8 b = Add<kLevel - 1>(places + (1 << (kLevel - 1)), bit_of_place);
+      const U8 digit = digits_[kLevel - 1];
+      digits_[kLevel - 1] = digit ^ a ^ b;
+      return (a & b) | (digit & (a | b));
+    }
+  }
+
+  static HANS_NPU_INLINE uint32_t SumOfBytes(U8 bytes) {
+    const U16 pairs = (U16(bytes) & 0xFF) + (U16(bytes) >> 8);
     uint16_t sum = 0;
     for (size_t lane = 0; lane < kLanes / 2; ++lane) sum += pairs[lane];
-    counts[common[place]] += sum;
+    return sum;
+  }
+
+  U8 digits_[kLevels] = {};
+  U8 overflows_[8] = {};
+};
+
+template <size_t kItemBytes>
+HANS_NPU_INLINE void CountRare(const uint8_t* values, U8 places, Counts& counts) {
+  const auto rare = U64(places & kRare);
+  for (size_t eighth = 0; eighth < kLanes / 8; ++eighth) {
+    for (uint64_t left = rare[eighth]; left != 0; left &= left - 1) {
+      const size_t lane = 8 * eighth + __builtin_ctzll(left) / 8;
+      ++counts[values[(lane + 1) * kItemBytes - 1]];
+    }
+  }
+}
+
+// `table` gives each symbol's place among `common`, or kRare.
+template <size_t kItemBytes>
+void CountBatch(const uint8_t* values, size_t rounds, const SymbolTable& table,
+                const ByteMap& common, Counts& counts) {
+  static constexpr uint8_t kBitOfPlace[2][kCommon] = {
+      {1, 2, 4, 8, 16, 32, 64, 128}, {0, 0, 0, 0, 0, 0, 0, 0, 1, 2, 4, 8, 16, 32, 64, 128}};
+  constexpr size_t kVectorBytes = kLanes * kItemBytes;
+  BitCounters counters[2];
+  for (size_t round = 0; round < rounds; ++round, values += kRoundValues * kItemBytes) {
+    U8 places[kRoundVectors];
+    U8 any{};
+    for (size_t index = 0; index < kRoundVectors; ++index) {
+      Prefetch<kVectorBytes, Cache::kL2>(values + index * kVectorBytes, 2 * kPrefetchBytes);
+      places[index] = table.Lookup(Value<kItemBytes>::Symbols(values + index * kVectorBytes));
+      any |= places[index];
+    }
+    counters[0].AddRound(places, kBitOfPlace[0]);
+    counters[1].AddRound(places, kBitOfPlace[1]);
+    if (!AnyTopBit(any)) continue;
+    for (size_t index = 0; index < kRoundVectors; ++index) {
+      if (AnyTopBit(places[index])) {
+        CountRare<kItemBytes>(values + index * kVectorBytes, places[index], counts);
+      }
+    }
+  }
+  for (size_t place = 0; place < kCommon; ++place) {
+    counts[common[place]] += counters[place / 8].Total(place % 8);
   }
 }
 
 template <size_t kItemBytes>
 void Count(const uint8_t* values, uint64_t count, Counts& counts) {
-  if (!kHasByteShuffle || count < kSampleValues + kBatchValues) {
+  if (kShuffleBytes == 0 || count < 4 * kSampleValues) {
     return CountSingly<kItemBytes>(values, count, counts);
   }
   Counts sample{};
@@ -96,10 +140,13 @@ void Count(const uint8_t* values, uint64_t count, Counts& counts) {
     rare -= sample[common[place]];
   }
 
-  const Table table(places.data());
+  const SymbolMap map(places, priority);
+  const SymbolTable table(map);
   uint64_t at = kSampleValues;
-  for (; rare <= kMostRareInSample && at + kBatchValues <= count; at += kBatchValues) {
-    CountBatch<kItemBytes>(values + at * kItemBytes, table, common, counts);
+  while (rare <= kMostRareInSample && count - at >= kRoundValues) {
+    const uint64_t rounds = Lesser<uint64_t>(kBatchRounds, (count - at) / kRoundValues);
+    CountBatch<kItemBytes>(values + at * kItemBytes, rounds, table, common, counts);
+    at += rounds * kRoundValues;
   }
   CountSingly<kItemBytes>(values + at * kItemBytes, count - at, counts);
 }

@@ -36,4 +36,27 @@ inline ByteMap Inverse(const ByteMap& map) {
   return inverse;
 }
 
+// A byte for each symbol, and where most symbols lie: `window` plus 0 to 15, of either sign.
+struct SymbolMap {
+  static constexpr size_t kWindow = 16;
+  static constexpr size_t kSign = 0x80;
+
+  template <typename Counts>
+  SymbolMap(const ByteMap& bytes, const Counts& counts) : entries(bytes) {
+    uint64_t inside = 0;
+    uint64_t most = 0;
+    for (size_t last = 0; last < kSign; ++last) {
+      inside += uint64_t{0} + counts[last] + counts[kSign + last];
+      if (last + 1 < kWindow) continue;
+      const size_t first = last + 1 - kWindow;
+      if (inside > most) window = first;
+      most = std::max(most, inside);
+      inside -= uint64_t{0} + counts[first] + counts[kSign + first];
+    }
+  }
+
+  ByteMap entries;
+  uint8_t window = 0;
+};
+
 }  // namespace hans_npu::cpu::hans

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 
+#include "hans_npu/bytes.h"
 #include "hans_npu/hans_format.h"
 #include "op_cpu/hans/ranking.h"
 #include "op_cpu/path.h"
@@ -32,7 +33,6 @@ static_assert(sizeof(Tail) == kTailBytes);
 struct Packing {
   uint16_t widths[kTileGroups];
   uint16_t full[kTileGroups];
-  uint32_t width_bound;  // No width is greater.
 };
 
 using Counts = std::array<uint64_t, kSymbols>;
@@ -41,12 +41,17 @@ HANS_NPU_DECLARE_PER_PATH(
     // Adds the symbols of `count` values, fewer than 2^32, to `counts`.
     void CountSymbols(const uint8_t* values, uint64_t count, uint32_t item_bytes, Counts& counts);
 
-    // Writes a tile's mantissa, and its blocks and widths to `out`. Returns the full groups.
-    uint32_t PackTile(const Run& tile, const ByteMap& ranks, Tail& tail, uint8_t* out);
+    // Writes a tile's mantissa, and its blocks and widths after the `used` bytes of a slot. Returns
+    // the bytes added; or 0, with `tail` and the slot unchanged, if the tile does not fit.
+    uint64_t PackTile(const Run& tile, const SymbolMap& ranks, Tail& tail, Bytes slot,
+                      uint64_t used);
 
     // Writes a tile's values and undoes its step of the states. Its blocks end at `blocks_end`.
     void UnpackTile(const Run& tile, const ByteMap& symbols, const Packing& packing, Tail& tail,
                     const uint8_t* blocks_end);
+
+    // memmove of whole blocks to a lower address.
+    void MoveDown(Bytes blocks, uint8_t* to, bool streaming);
 
     void SplitRaw(const Run& run, uint8_t* symbols);
     void JoinRaw(const Run& run, const uint8_t* symbols);)

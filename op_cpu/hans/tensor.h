@@ -16,9 +16,13 @@ class Tensor {
 
   Tensor(Bytes values, uint32_t item_bytes, Bytes mantissa, Access access)
       : values_(values), mantissa_(mantissa.data), item_bytes_(item_bytes), access_(access) {
-    const uint8_t* written = access == Access::kWrite ? values.data : mantissa.data;
-    streaming_ = values.size >= kLeastStreamedBytes &&
-                 reinterpret_cast<uintptr_t>(written) % alignof(Tail) == 0;
+    streaming_ = MayStream(access == Access::kWrite ? values.data : mantissa.data);
+  }
+
+  // Whether stores to an output that starts here may bypass the cache.
+  bool MayStream(const uint8_t* output) const {
+    return values_.size >= kLeastStreamedBytes &&
+           reinterpret_cast<uintptr_t>(output) % alignof(Tail) == 0;
   }
 
   uint64_t count() const { return values_.size / item_bytes_; }

@@ -6,7 +6,7 @@
 HANS_NPU_PATH_BEGIN
 namespace hans_npu::cpu::vector::avx2 {
 
-constexpr bool kHasByteShuffle = true;
+constexpr size_t kShuffleBytes = 16;
 
 template <typename Vector>
 HANS_NPU_INLINE void Put(uint8_t* to, Vector vector, bool streaming) {
@@ -35,6 +35,12 @@ HANS_NPU_INLINE Words JoinBytes(U8 low, U8 high) {
   const __m256i even = SwapMiddleQuarters(__m256i(low));
   const __m256i odd = SwapMiddleQuarters(__m256i(high));
   return {U16(_mm256_unpacklo_epi8(even, odd)), U16(_mm256_unpackhi_epi8(even, odd))};
+}
+
+HANS_NPU_INLINE Words LoadWidened(const uint8_t* bytes) {
+  const auto* halves = reinterpret_cast<const __m128i*>(bytes);
+  return {U16(_mm256_cvtepu8_epi16(_mm_loadu_si128(halves))),
+          U16(_mm256_cvtepu8_epi16(_mm_loadu_si128(halves + 1)))};
 }
 
 // Eight values make six dwords of low bytes and two of top bytes. SplitQuads and JoinQuads hold
@@ -96,8 +102,10 @@ HANS_NPU_INLINE U8 Lookup16(const uint8_t* entries, U8 indices) {
 class Table {
  public:
   explicit Table(const uint8_t* entries) {
-    for (size_t index = 0; index < 256; ++index) {
-      steps_[index] = entries[index] ^ (index % 128 < 16 ? 0 : entries[index - 16]);
+    for (size_t half = 0; half < 256; half += 128) {
+      std::memcpy(steps_ + half, entries + half, 16);
+      for (size_t at = half + 16; at < half + 128; ++at)
+        steps_[at] = entries[at] ^ entries[at - 16];
     }
   }
 
@@ -115,16 +123,6 @@ class Table {
  private:
   alignas(kLanes) uint8_t steps_[256];
 };
-
-HANS_NPU_INLINE uint32_t BitWidth(U8 bytes) {
-  __m128i most = _mm_max_epu8(_mm256_castsi256_si128(__m256i(bytes)),
-                              _mm256_extracti128_si256(__m256i(bytes), 1));
-  most = _mm_max_epu8(most, _mm_srli_epi16(most, 8));
-  // The only reduction across a register finds the least word, hence the complements.
-  const uint32_t least =
-      _mm_cvtsi128_si32(_mm_minpos_epu16(_mm_andnot_si128(most, _mm_set1_epi16(0xFF))));
-  return 32 - _lzcnt_u32((~least & 0xFF) | 1);
-}
 
 HANS_NPU_INLINE bool AnyTopBit(U8 bytes) { return _mm256_movemask_epi8(__m256i(bytes)) != 0; }
 

@@ -5,7 +5,7 @@
 
 namespace hans_npu::cpu::vector::neon {
 
-constexpr bool kHasByteShuffle = true;
+constexpr size_t kShuffleBytes = 16;
 
 // Arm's cores notice a run of whole-line writes and stop fetching the lines by themselves.
 template <typename Vector>
@@ -25,6 +25,8 @@ HANS_NPU_INLINE Words JoinBytes(U8 low, U8 high) {
   const uint8x16x2_t zipped = vzipq_u8(uint8x16_t(low), uint8x16_t(high));
   return {U16(zipped.val[0]), U16(zipped.val[1])};
 }
+
+HANS_NPU_INLINE Words LoadWidened(const uint8_t* bytes) { return JoinBytes(Load(bytes), U8{}); }
 
 HANS_NPU_INLINE U8 SplitQuads(const uint8_t* values, uint8_t* low, bool /*streaming*/) {
   const uint8x16x4_t planes = vld4q_u8(values);
@@ -61,10 +63,6 @@ class Table {
 
 HANS_NPU_INLINE U8 Lookup16(const uint8_t* entries, U8 indices) {
   return U8(vqtbl1q_u8(vld1q_u8(entries), uint8x16_t(indices)));
-}
-
-HANS_NPU_INLINE uint32_t BitWidth(U8 bytes) {
-  return 32 - __builtin_clz(vmaxvq_u8(uint8x16_t(bytes)) | 1U);
 }
 
 HANS_NPU_INLINE bool AnyTopBit(U8 bytes) { return vmaxvq_u8(uint8x16_t(bytes)) >= 128; }

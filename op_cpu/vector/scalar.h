@@ -5,8 +5,8 @@
 
 namespace hans_npu::cpu::vector::scalar {
 
-// Whether Lookup16 costs about as little as an addition.
-constexpr bool kHasByteShuffle = false;
+// The largest table that one quick instruction looks up.
+constexpr size_t kShuffleBytes = 0;
 
 // A store that may bypass the cache if `streaming`, in which case `to` is aligned like a vector.
 template <typename Vector>
@@ -27,13 +27,19 @@ HANS_NPU_INLINE U8 HighBytes(Words words) {
 }
 
 HANS_NPU_INLINE Words JoinBytes(U8 low, U8 high) {
-  uint8_t bytes[2 * kLanes];
+  uint8_t lows[kLanes];
+  uint8_t highs[kLanes];
+  Store(lows, low);
+  Store(highs, high);
+  uint8_t both[2 * kLanes];
   for (size_t lane = 0; lane < kLanes; ++lane) {
-    bytes[2 * lane] = low[lane];
-    bytes[2 * lane + 1] = high[lane];
+    both[2 * lane] = lows[lane];
+    both[2 * lane + 1] = highs[lane];
   }
-  return LoadWords(bytes);
+  return LoadWords(both);
 }
+
+HANS_NPU_INLINE Words LoadWidened(const uint8_t* bytes) { return JoinBytes(Load(bytes), U8{}); }
 
 // Puts the low three bytes of kLanes 4-byte values at `low`, and returns their top bytes.
 HANS_NPU_INLINE U8 SplitQuads(const uint8_t* values, uint8_t* low, bool /*streaming*/) {
@@ -58,9 +64,16 @@ class Table {
   explicit Table(const uint8_t* entries) : entries_(entries) {}
 
   HANS_NPU_INLINE U8 Lookup(U8 indices) const {
-    U8 found{};
-    for (size_t lane = 0; lane < kLanes; ++lane) found[lane] = entries_[indices[lane]];
-    return found;
+    // Built in integers: writing a vector lane by lane goes through memory.
+    U64 found{};
+    for (size_t half = 0; half < 2; ++half) {
+      uint64_t eight = 0;
+      for (size_t bit = 0; bit < 64; bit += 8) {
+        eight |= uint64_t{entries_[U64(indices)[half] >> bit & 0xFF]} << bit;
+      }
+      found[half] = eight;
+    }
+    return U8(found);
   }
 
  private:
@@ -76,13 +89,9 @@ HANS_NPU_INLINE U8 Lookup16(const uint8_t* entries, U8 indices) {
   return found;
 }
 
-// The most bits that any byte needs, and at least 1.
-HANS_NPU_INLINE uint32_t BitWidth(U8 bytes) {
-  uint32_t any = 1;
-  for (size_t lane = 0; lane < kLanes; ++lane) any |= bytes[lane];
-  return 32 - __builtin_clz(any);
+HANS_NPU_INLINE bool AnyTopBit(U8 bytes) {
+  const U64 tops = U64(bytes & 0x80);
+  return (tops[0] | tops[1]) != 0;
 }
-
-HANS_NPU_INLINE bool AnyTopBit(U8 bytes) { return BitWidth(bytes) == 8; }
 
 }  // namespace hans_npu::cpu::vector::scalar

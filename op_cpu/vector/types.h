@@ -21,6 +21,7 @@ constexpr size_t kLanes = 16;
 
 using U8 = uint8_t __attribute__((vector_size(kLanes)));
 using U16 = uint16_t __attribute__((vector_size(kLanes)));
+using U64 = uint64_t __attribute__((vector_size(kLanes)));
 
 // As many 16-bit words as a U8 has bytes.
 struct Words {
@@ -28,16 +29,17 @@ struct Words {
   U16 second;
 };
 
+// Not memcpy, which GCC splits into halves that pass through the stack.
+using Unaligned = uint8_t __attribute__((vector_size(kLanes), aligned(1), may_alias));
+
 template <typename Vector = U8>
 HANS_NPU_INLINE Vector Load(const void* from) {
-  Vector vector;
-  std::memcpy(&vector, from, kLanes);
-  return vector;
+  return Vector(*static_cast<const Unaligned*>(from));
 }
 
 template <typename Vector>
 HANS_NPU_INLINE void Store(void* to, Vector vector) {
-  std::memcpy(to, &vector, kLanes);
+  *static_cast<Unaligned*>(to) = U8(vector);
 }
 
 HANS_NPU_INLINE Words LoadWords(const uint8_t* from) {
