@@ -47,14 +47,21 @@ def mark_written(*tensors: torch.Tensor | None) -> None:
     torch.autograd.graph.increment_version([t for t in tensors if t is not None])
 
 
-def require_usable(**tensors: torch.Tensor | None) -> None:
-    """Every tensor given is on the first one's device and still has its storage."""
+def require_one_device(**tensors: torch.Tensor | None) -> None:
+    """Every tensor given is on the first one's device. Unlike `require_usable`, it suits fakes."""
     given = [(name, tensor) for name, tensor in tensors.items() if tensor is not None]
     first, device = given[0][0], given[0][1].device
     for name, tensor in given:
         if tensor.device != device:
             raise ValueError(f"{name} must be on {device} like {first}, not on {tensor.device}")
-        require_storage(name, tensor)
+
+
+def require_usable(**tensors: torch.Tensor | None) -> None:
+    """Every tensor given is on the first one's device and still has its storage."""
+    require_one_device(**tensors)
+    for name, tensor in tensors.items():
+        if tensor is not None:
+            require_storage(name, tensor)
 
 
 def require_status(status: torch.Tensor | None) -> None:

@@ -7,7 +7,7 @@ import torch
 
 from hans_npu import _core
 from hans_npu._backend import kernels_for
-from hans_npu._memory import empty, require_disjoint, span
+from hans_npu._memory import copy_bits, empty, packed, require_disjoint, require_storage, span
 from hans_npu.ops._hans_arguments import (
     Buffers,
     checked_cores,
@@ -19,8 +19,8 @@ from hans_npu.ops._library import (
     define,
     mark_not_differentiable,
     mark_written,
+    require_one_device,
     require_status,
-    require_usable,
 )
 from hans_npu.ops.hans_sizes import hans_buffer_sizes
 
@@ -75,7 +75,7 @@ def _encode_out(
     )
 
     mark_written(pdf if statistic else None, mantissa, fixed, var, status)
-    values = x if x.is_contiguous() else _bits(x).contiguous().view(x.dtype)
+    values = packed(x)
     if backend is None:
         threads = torch.get_num_threads()
         _core.hans_cpu_encode(
@@ -107,7 +107,7 @@ def _encode_out_fake(
     cores: int | None = None,
     status: Tensor | None = None,
 ) -> None:
-    _require_types("x", x.dtype, Buffers(pdf, mantissa, fixed, var), status)
+    _require_kinds("x", x, Buffers(pdf, mantissa, fixed, var), status)
 
 
 def _decode(
@@ -127,7 +127,7 @@ def _decode(
     if min(shape, default=0) < 0 or numel >= 2**61:
         raise ValueError(f"shape must be that of the encoded tensor, not {tuple(shape)}")
     _core.hans_check_sizes(numel, dtype.itemsize, mantissa.nbytes, fixed.nbytes)
-    out = empty(shape, dtype, fixed.device)
+    out = empty(shape, dtype, pdf.device)
     _decode_out(pdf, mantissa, fixed, var, reshuff, out=out, status=status)
     return out
 
@@ -143,8 +143,9 @@ def _decode_fake(
     *,
     status: Tensor | None = None,
 ) -> Tensor:
-    _require_types("dtype", dtype, Buffers(pdf, mantissa, fixed, var), status)
-    return fixed.new_empty(shape, dtype=dtype)
+    out = pdf.new_empty(shape, dtype=dtype)
+    _require_kinds("the result", out, Buffers(pdf, mantissa, fixed, var), status)
+    return out
 
 
 def _decode_out(
@@ -179,7 +180,7 @@ def _decode_out(
             backend, *_for_kernels(buffers), _flat(values), reshuff=reshuff, status=status
         )
     if not in_place:
-        _bits(out).copy_(_bits(values))
+        copy_bits(out, values)
 
 
 def _decode_out_fake(
@@ -192,18 +193,21 @@ def _decode_out_fake(
     out: Tensor,
     status: Tensor | None = None,
 ) -> None:
-    _require_types("out", out.dtype, Buffers(pdf, mantissa, fixed, var), status)
+    _require_kinds("out", out, Buffers(pdf, mantissa, fixed, var), status)
 
 
-def _require_types(name: str, dtype: torch.dtype, buffers: Buffers, status: Tensor | None) -> None:
-    require_dtype(name, dtype)
-    require_buffers(buffers, dtype)
+def _require_kinds(name: str, values: Tensor, buffers: Buffers, status: Tensor | None) -> None:
+    """The fakes check this too: one meta tensor among real ones sends a call to them."""
+    require_dtype(name, values.dtype)
+    require_buffers(buffers, values.dtype)
     require_status(status)
+    require_one_device(**buffers._asdict(), **{name: values}, status=status)
 
 
 def _require_stream(name: str, values: Tensor, buffers: Buffers, status: Tensor | None) -> None:
-    _require_types(name, values.dtype, buffers, status)
-    require_usable(**{name: values}, **buffers._asdict(), status=status)
+    _require_kinds(name, values, buffers, status)
+    for each, tensor in ({name: values} | buffers._asdict() | _given(status)).items():
+        require_storage(each, tensor)
     require_contiguous(**buffers._asdict())
     _core.hans_check_sizes(
         values.numel(), values.itemsize, buffers.mantissa.nbytes, buffers.fixed.nbytes
@@ -212,11 +216,6 @@ def _require_stream(name: str, values: Tensor, buffers: Buffers, status: Tensor 
 
 def _given(status: Tensor | None) -> dict[str, Tensor]:
     return {} if status is None else {"status": status}
-
-
-def _bits(values: Tensor) -> Tensor:
-    """A device may change a NaN's payload when it copies floats."""
-    return values.detach().view(torch.int16 if values.itemsize == 2 else torch.int32)
 
 
 def _flat(contiguous: Tensor) -> Tensor:
