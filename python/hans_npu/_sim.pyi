@@ -1,6 +1,8 @@
 from typing import Any
 
 CYCLES_PER_SECOND: float
+MEMORY_BYTES_PER_SECOND: float
+SORT_CYCLES_PER_ELEMENT: float
 
 def kernel_names() -> list[str]: ...
 def launch(

@@ -1,0 +1,80 @@
+"""The repeat_interleave and sort kernels in the cost model, against what the chip's rates allow."""
+
+import math
+
+import torch
+
+import hans_npu
+from benchmarks.harness import at_least, at_most, print_table
+from hans_npu import _sim
+
+BANDWIDTH_TARGET = 0.8
+TARGET_FROM_ROW_BYTES = 512
+SORT_TARGET = 1.5
+INPUT_BYTES = 16 << 20
+
+
+def _repeat(name: str, shape: tuple[int, int, int], count: int | None) -> list[str]:
+    """`shape` is (batches, rows, row bytes). No count draws one from 0 to 8 for each row."""
+    random = torch.Generator().manual_seed(0)
+    x = torch.randint(256, shape, dtype=torch.uint8, generator=random)
+    repeats = count or torch.randint(9, shape[1:2], generator=random)
+    expected = torch.ops.hans.repeat_interleave(x, repeats, 1)
+    with hans_npu.simulate() as sim:
+        out = torch.ops.hans.repeat_interleave(x, repeats, 1, expected.shape[1])
+    if not torch.equal(out, expected):
+        raise AssertionError(f"the kernel differs from the CPU code on {name}")
+    # Each row that has a copy is read once, as is each count.
+    read = x.nbytes
+    if isinstance(repeats, torch.Tensor):
+        read = int(repeats.count_nonzero()) * shape[0] * shape[2] + repeats.nbytes
+    share = (read + out.nbytes) / _sim.MEMORY_BYTES_PER_SECOND / sim.cost.seconds
+    return [
+        name,
+        str(count or "0 to 8"),
+        f"{sim.cost.gb_per_s(out.nbytes):.0f}",
+        at_least(share, BANDWIDTH_TARGET) if shape[2] >= TARGET_FROM_ROW_BYTES else f"{share:.2f}x",
+    ]
+
+
+def _repeat_rows() -> list[list[str]]:
+    rows = [
+        _repeat(f"{size} B rows", (1, min(INPUT_BYTES // size, 1 << 21), size), count)
+        for size in (1, 2, 4, 16, 128, 512, 768, 1000, 8192)
+        for count in (4, None)
+    ]
+    rows.append(_repeat("last dimension, (2048, 1024) float32", (2048, 1024, 4), None))
+    rows.append(_repeat("KV, (8, 8, 1024, 128) bfloat16", (8, 8, 1024 * 128 * 2), 4))
+    return rows
+
+
+def _sort(rows: int, length: int, dtype: torch.dtype) -> list[str]:
+    x = torch.randn(rows, length, generator=torch.Generator().manual_seed(0)).to(dtype)
+    with hans_npu.simulate() as sim:
+        indices = torch.ops.hans.sort(x, -1, True)[1]
+    if not torch.equal(indices, x.sort(dim=-1, descending=True, stable=True).indices):
+        raise AssertionError(f"the kernel differs from torch on {rows} rows of {length}")
+    # Sort32 and each four-way merge see every value once, and all cores share them evenly.
+    passes = 1 + math.ceil(math.log2(length / 32) / 2)
+    bound = x.numel() * passes * _sim.SORT_CYCLES_PER_ELEMENT / sim.chip.vector_cores
+    return [
+        f"{rows} x {length} {str(dtype).removeprefix('torch.')}",
+        f"{sim.cost.seconds * 1e6:.1f}",
+        f"{x.numel() / sim.cost.seconds / 1e9:.1f}",
+        at_most(sim.cost.cycles / bound, SORT_TARGET),
+    ]
+
+
+def run() -> None:
+    print_table(
+        "repeat_interleave, modelled on 48 cores",
+        ["Input", "Counts", "GB/s of output", "Share of the bandwidth bound"],
+        _repeat_rows(),
+    )
+    shapes = [(24_576, 128), (6144, 512), (3072, 1000), (768, 4096), (384, 8192), (96, 32_000)]
+    shapes += [(32, 152_000), (8, 152_000), (1, 152_000)]
+    print_table(
+        "sort, modelled on 48 cores",
+        ["Input", "Microseconds", "G values/s", "Times the Sort32 and MrgSort bound"],
+        (_sort(*shape, dtype) for shape in shapes for dtype in (torch.bfloat16, torch.float32)),
+    )

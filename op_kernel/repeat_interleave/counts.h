@@ -1,0 +1,201 @@
+// The counts as a core sees them: one tile at a time, with the sum of each group in it.
+//
+// The vector unit has no 64-bit arithmetic and sums only floats. A float sum of counts that are not
+// negative is exact if it is below 2^24. Any other is redone by scalar code, which the millions of
+// rows of output pay for; negative counts are first made huge, so that they go that way too.
+#pragma once
+
+#include <cstdint>
+
+#include "hans_npu/repeat_interleave_plan.h"
+#include "kernel_operator.h"
+#include "op_kernel/common/dma.h"
+#include "op_kernel/common/lanes.h"
+#include "op_kernel/common/sync.h"
+#include "op_kernel/common/ub.h"
+
+namespace hans_npu::repeat {
+
+constexpr uint32_t kGroups = kCountTile / kCountGroup;
+static_assert(kCountGroup == kRepeatLanes<float>);
+
+using RawCounts = Region<int64_t, kCountTile, UbStart>;
+using FloatCounts = Region<float, kCountTile, RawCounts>;
+using Penalties = Region<float, kCountTile, FloatCounts>;
+using GroupSums = Region<float, kGroups + 1, Penalties>;  // The tile's sum comes last.
+using GroupPeaks = Region<float, kGroups, GroupSums>;
+using OwnSum = Region<uint64_t, kBlockLanes<uint64_t>, GroupPeaks>;
+using SliceSums = Region<uint64_t, kMaxCores * kBlockLanes<uint64_t>, OwnSum>;
+
+// A row of the input, and how many of its copies are already behind.
+struct Cursor {
+  uint64_t row;
+  uint64_t taken;
+};
+
+class Counts {
+ public:
+  template <typename Map>
+  __aicore__ inline Counts(Ub<Map>& ub, GM_ADDR counts, const Plan& plan)
+      : gm_(counts),
+        plan_(plan),
+        raw_(ub.template Get<RawCounts>()),
+        floats_(ub.template Get<FloatCounts>()),
+        penalties_(ub.template Get<Penalties>()),
+        sums_(ub.template Get<GroupSums>()),
+        peaks_(ub.template Get<GroupPeaks>()),
+        own_sum_(ub.template Get<OwnSum>()),
+        slice_sums_(ub.template Get<SliceSums>()) {}
+
+  // Whether no count is negative and they sum to plan.total. Every core must call this, and all get
+  // the same answer. The other methods rely on a yes.
+  __aicore__ inline bool AreValid(GM_ADDR workspace) {
+    if (plan_.count_bytes == 0) return true;
+    const uint32_t slices = plan_.slices.cores;
+    if (slices == 1) return SumSlice(0) == plan_.total;
+
+    const uint32_t core = AscendC::GetBlockIdx();
+    if (core < slices) {
+      own_sum_.SetValue(0, SumSlice(core));
+      Fence<HardEvent::S_MTE3>();
+      StoreBytes(workspace + core * a2::kBlockBytes, own_sum_, sizeof(uint64_t));
+    }
+    AscendC::SyncAll();
+    LoadBytes(slice_sums_, workspace, slices * a2::kBlockBytes);
+    Fence<HardEvent::MTE2_S>();
+    uint64_t sum = 0;
+    for (uint32_t slice = 0; slice < slices; ++slice) sum = Plus(sum, SliceSum(slice));
+    return sum == plan_.total;
+  }
+
+  // Where row `position` of a batch's output comes from. Rows with no copies may lie between.
+  __aicore__ inline Cursor Find(uint64_t position) {
+    if (plan_.rows == 1) return {0, position};
+    uint32_t slice = 0;
+    for (; slice + 1 < plan_.slices.cores && SliceSum(slice) <= position; ++slice) {
+      position -= SliceSum(slice);
+    }
+    Cursor cursor{ShareOf(plan_.slices, slice).begin, position};
+    SkipGroups(cursor);
+    while (cursor.taken > 0 && At(cursor.row) <= cursor.taken) cursor.taken -= At(cursor.row++);
+    return cursor;
+  }
+
+  // At the start of a group, moves past the whole tiles and groups that have no copy left. Some row
+  // from the cursor on must have one.
+  __aicore__ inline void SkipGroups(Cursor& cursor) {
+    while (plan_.rows > kCountGroup && cursor.row % kCountGroup == 0) {
+      if (cursor.row % kCountTile == 0 && TileSum(cursor.row) <= cursor.taken) {
+        cursor = {cursor.row + kCountTile, cursor.taken - TileSum(cursor.row)};
+      } else if (const uint64_t sum = GroupSum(cursor.row); sum <= cursor.taken) {
+        cursor = {cursor.row + kCountGroup, cursor.taken - sum};
+      } else {
+        return;
+      }
+    }
+  }
+
+  __aicore__ inline uint64_t At(uint64_t row) {
+    return plan_.rows == 1 ? plan_.total : Raw(Fetch(row));
+  }
+
+  // These three take a group's first row. Rows past the last count as 0.
+  __aicore__ inline uint64_t GroupSum(uint64_t row) {
+    const uint32_t first = Fetch(row);
+    const float estimate = sums_.GetValue(first / kCountGroup);
+    if (estimate < kExactBelow) return static_cast<int32_t>(estimate);
+    uint64_t sum = 0;
+    for (uint32_t at = first; at < Lesser(first + kCountGroup, held_); ++at)
+      sum = Plus(sum, Raw(at));
+    return sum;
+  }
+  __aicore__ inline float GroupPeak(uint64_t row) {
+    return peaks_.GetValue(Fetch(row) / kCountGroup);
+  }
+  __aicore__ inline LocalTensor<float> FloatsFrom(uint64_t row) { return floats_[Fetch(row)]; }
+
+ private:
+  static constexpr float kExactBelow = 1 << 24;
+
+  // Stops just past the expected total, so it cannot wrap. A negative count is 2^63 or more here.
+  __aicore__ inline uint64_t Plus(uint64_t sum, uint64_t more) const {
+    return more > plan_.total + 1 - sum ? plan_.total + 1 : sum + more;
+  }
+
+  __aicore__ inline uint64_t Raw(uint32_t at) const {
+    return plan_.count_bytes == sizeof(int64_t) ? raw_.GetValue(at)
+                                                : As<int32_t>(raw_).GetValue(at);
+  }
+
+  __aicore__ inline uint64_t SliceSum(uint32_t slice) const {
+    return slice_sums_.GetValue(slice * kBlockLanes<uint64_t>);
+  }
+
+  __aicore__ inline uint64_t SumSlice(uint32_t slice) {
+    const Share share = ShareOf(plan_.slices, slice);
+    uint64_t sum = 0;
+    for (uint64_t row = share.begin; row < share.end; row += kCountTile)
+      sum = Plus(sum, TileSum(row));
+    return sum;
+  }
+
+  __aicore__ inline uint64_t TileSum(uint64_t row) {
+    Fetch(row);
+    const float estimate = sums_.GetValue(kGroups);
+    if (estimate < kExactBelow) return static_cast<int32_t>(estimate);
+    uint64_t sum = 0;
+    for (uint32_t at = 0; at < held_; at += kCountGroup) sum = Plus(sum, GroupSum(row + at));
+    return sum;
+  }
+
+  // Makes sure that the row's tile is the one held, and returns its place in it.
+  __aicore__ inline uint32_t Fetch(uint64_t row) {
+    if (row - first_ >= held_) LoadTile(RoundDown(row, kCountTile));
+    return static_cast<uint32_t>(row - first_);
+  }
+
+  __aicore__ inline void LoadTile(uint64_t first) {
+    first_ = first;
+    held_ = static_cast<uint32_t>(Lesser<uint64_t>(kCountTile, plan_.rows - first));
+    const uint32_t groups = CeilDiv(held_, kCountGroup);
+    const uint32_t lanes = groups * kCountGroup;
+    Fence<HardEvent::S_MTE2>();
+    LoadBytes(raw_, gm_ + first * plan_.count_bytes, held_ * plan_.count_bytes);
+    Fence<HardEvent::MTE2_V>();
+
+    if (held_ < lanes) {
+      AscendC::Duplicate(floats_[lanes - kCountGroup], 0.0F, kCountGroup);
+      AscendC::PipeBarrier<PIPE_V>();
+    }
+    if (plan_.count_bytes == sizeof(int64_t)) {
+      AscendC::Cast(floats_, raw_, AscendC::RoundMode::CAST_RINT, held_);
+    } else {
+      AscendC::Cast(floats_, As<int32_t>(raw_), AscendC::RoundMode::CAST_RINT, held_);
+    }
+    AscendC::PipeBarrier<PIPE_V>();
+    AscendC::Muls(penalties_, floats_, -kExactBelow, lanes);
+    AscendC::PipeBarrier<PIPE_V>();
+    AscendC::Max(floats_, floats_, penalties_, lanes);
+    AscendC::PipeBarrier<PIPE_V>();
+    AscendC::WholeReduceSum(sums_, floats_, kCountGroup, groups, 1, 1, kRepeatBlocks);
+    AscendC::WholeReduceMax(peaks_, floats_, kCountGroup, groups, 1, 1, kRepeatBlocks,
+                            AscendC::ReduceOrder::ORDER_ONLY_VALUE);
+    AscendC::PipeBarrier<PIPE_V>();
+    AscendC::WholeReduceSum(sums_[kGroups], sums_, groups, 1, 1, 1, kRepeatBlocks);
+    Fence<HardEvent::V_S>();
+  }
+
+  GM_ADDR gm_;
+  const Plan& plan_;
+  LocalTensor<int64_t> raw_;
+  LocalTensor<float> floats_;
+  LocalTensor<float> penalties_;
+  LocalTensor<float> sums_;
+  LocalTensor<float> peaks_;
+  LocalTensor<uint64_t> own_sum_;
+  LocalTensor<uint64_t> slice_sums_;
+  uint64_t first_ = 0;
+  uint32_t held_ = 0;
+};
+
+}  // namespace hans_npu::repeat

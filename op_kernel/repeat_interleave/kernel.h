@@ -1,0 +1,70 @@
+// What both repeat_interleave kernels do: check the counts, then write this core's share of the
+// output. Sharing out the output, not the input, keeps the cores level whatever the counts are.
+#pragma once
+
+#include <cstdint>
+
+#include "hans_npu/repeat_interleave_plan.h"
+#include "kernel_operator.h"
+#include "op_kernel/common/status.h"
+#include "op_kernel/repeat_interleave/counts.h"
+
+namespace hans_npu::repeat {
+
+using StatusWord = Region<int32_t, kBlockLanes<int32_t>, SliceSums>;
+// A strategy's regions start here.
+using Shared = StatusWord;
+
+// The same rows of the output in each of several batches. A core's share is a few of these.
+struct Patch {
+  uint64_t piece;
+  uint64_t batch;
+  uint64_t batches;
+  uint64_t position;
+  uint64_t positions;
+};
+
+__aicore__ inline Patch PatchAt(const Plan& plan, uint64_t at, uint64_t end) {
+  const uint64_t position = at % plan.total;
+  const uint64_t batch = at / plan.total % plan.batches;
+  const uint64_t whole = position == 0 ? Lesser((end - at) / plan.total, plan.batches - batch) : 0;
+  return {at / plan.total / plan.batches, batch, Greater<uint64_t>(whole, 1), position,
+          Lesser(plan.total - position, end - at)};
+}
+
+// After bad counts, so that the output shows nothing of what its memory held before.
+template <typename Map>
+__aicore__ inline void ZeroOutput(Ub<Map>& ub, GM_ADDR out, const Plan& plan) {
+  using Zeros = Region<uint16_t, kTileBytes / sizeof(uint16_t), Shared>;
+  const LocalTensor<uint16_t> zeros = ub.template Get<Zeros>();
+  AscendC::Duplicate(zeros, static_cast<uint16_t>(0), Zeros::kCount);
+  Fence<HardEvent::V_MTE3>();
+  const Split split{plan.batches * plan.total * plan.row_bytes, a2::kGmLineBytes,
+                    plan.outputs.cores, kTileBytes};
+  const Share share = ShareOf(split, AscendC::GetBlockIdx());
+  for (uint64_t at = share.begin; at < share.end; at += split.tile) {
+    StoreBytes(out + at, zeros, TileAt(split, share, at));
+  }
+}
+
+template <typename Strategy>
+__aicore__ inline void Repeat(GM_ADDR x, GM_ADDR repeats, GM_ADDR out, GM_ADDR status,
+                              GM_ADDR workspace, const Plan& plan) {
+  Ub<typename Strategy::Map> ub;
+  Counts counts(ub, repeats, plan);
+  if (!counts.AreValid(workspace)) {
+    ZeroOutput(ub, out, plan);
+    if (AscendC::GetBlockIdx() == 0) ReportBadData(status, ub.template Get<StatusWord>());
+    return;
+  }
+  const Share share = ShareOf(plan.outputs, AscendC::GetBlockIdx());
+  if (share.begin == share.end) return;
+  Strategy strategy(ub, counts, x, out, plan, share.end - share.begin);
+  for (uint64_t at = share.begin; at < share.end;) {
+    const Patch patch = PatchAt(plan, at, share.end);
+    strategy.Write(patch);
+    at += patch.batches * patch.positions;
+  }
+}
+
+}  // namespace hans_npu::repeat
