@@ -1,0 +1,123 @@
+"""A pytest plugin that lets the suite's NPU cases run over the stand-in runtime.
+
+Tensors, views, devices and dispatch are torch_npu's own. Its memory is the host's here, so torch's
+CPU operators take the place of CANN's and the simulator runs the kernels. This finds host code that
+mishandles a device tensor. It says nothing about CANN's operators or a chip.
+"""
+
+import os
+import warnings
+
+import torch
+import torch_npu  # noqa: F401
+from torch.utils._pytree import tree_map
+
+import hans_npu
+from hans_npu import _device
+
+hans_npu.__path__.append(os.environ["STANDIN_MODULES"])
+
+# These touch no data, so torch_npu's own versions work.
+KEPT = ("empty", "new_empty", "set_", "resize_", "record_stream", "is_", "_pin", "_reshape_alias")
+
+
+def on_host(value):
+    """A CPU tensor over the same memory."""
+    if isinstance(value, torch.device):
+        return torch.device("cpu")
+    if not isinstance(value, torch.Tensor) or value.device.type != "npu":
+        return value
+    held = value.untyped_storage()
+    storage = torch._C._construct_storage_from_data_pointer(
+        held.data_ptr(), torch.device("cpu"), held.nbytes()
+    )
+    alias = torch.empty(0, dtype=value.dtype, device="cpu")
+    alias.set_(storage, value.storage_offset(), value.shape, value.stride())
+    torch._C._set_conj(alias, value.is_conj())
+    torch._C._set_neg(alias, value.is_neg())
+    return alias
+
+
+def host_version(operator):
+    mixes_devices = operator.__name__.startswith(("copy_", "_copy", "index"))
+
+    def run(*args, **kwargs):
+        given, devices = {}, set()
+
+        def lend(value):
+            alias = on_host(value)
+            if isinstance(value, torch.Tensor):
+                if value.numel() == 0 and value is kwargs.get("out"):
+                    alias = torch.empty(0, dtype=value.dtype)  # One that can grow.
+                given[id(alias)] = value
+                if value.dim() > 0 or not value.is_cpu:
+                    devices.add(value.device)
+            elif isinstance(value, torch.device):
+                devices.add(value)
+            return alias
+
+        def bring_back(result):
+            if not isinstance(result, torch.Tensor):
+                return result
+            back = given.get(id(result))
+            if back is None:
+                device = next(device for device in devices if device.type == "npu")
+                back = torch.empty_strided(
+                    result.shape, result.stride(), dtype=result.dtype, device=device
+                )
+            elif back.shape == result.shape:
+                return back
+            on_host(back.resize_(result.shape) if back.shape != result.shape else back).copy_(
+                result
+            )
+            return back
+
+        host_args, host_kwargs = tree_map(lend, (args, kwargs))
+        if len({device.type for device in devices}) > 1 and not mixes_devices:
+            raise RuntimeError(f"{operator} was given tensors on {devices}")
+        return tree_map(bring_back, operator(*host_args, **host_kwargs))
+
+    return run
+
+
+def replace_operators():
+    library = torch.library.Library("aten", "IMPL")
+    for qualified in torch._C._dispatch_get_registrations_for_dispatch_key("PrivateUse1"):
+        namespace, _, name = qualified.partition("::")
+        packet, _, overload = name.partition(".")
+        if namespace != "aten" or name.startswith(KEPT):
+            continue
+        if overload not in getattr(getattr(torch.ops.aten, packet, None), "_overload_names", ()):
+            continue  # torch_npu also registers kernels for operators that torch lacks.
+        operator = getattr(getattr(torch.ops.aten, packet), overload or "default")
+        if packet == "_to_copy":  # The general version, which is empty and copy_.
+            library.impl(name, general_version(operator), "PrivateUse1")
+        elif not operator.is_view and torch.Tag.inplace_view not in operator.tags:
+            library.impl(name, host_version(operator), "PrivateUse1")
+    return library
+
+
+def general_version(operator):
+    key = torch._C.DispatchKey.CompositeExplicitAutograd
+    return lambda *args, **kwargs: operator._op_dk(key, *args, **kwargs)
+
+
+def launch_on_simulator(self, launch, *buffers):
+    assert all(buffer is None or buffer.device.type == "npu" for buffer in buffers)
+    _device.require_cores(launch, self.chip)
+    with hans_npu.simulate(soc=self.soc) as simulator:
+        simulator.launch(launch, *map(on_host, buffers))
+
+
+def pytest_collection_modifyitems(items):
+    def uses_npu(item):
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        return "npu" in (parameters.get("backend"), parameters.get("kernel_backend"))
+
+    items[:] = filter(uses_npu, items)
+
+
+with warnings.catch_warnings():
+    warnings.simplefilter("ignore")  # That kernels are being replaced.
+    LIBRARY = replace_operators()
+_device.NpuBackend.launch = launch_on_simulator
