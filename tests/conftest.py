@@ -36,6 +36,12 @@ class Backend:
         """Operators called inside this context, on tensors on `device`, use this backend."""
         return hans_npu.simulate() if self.name == "sim" else contextlib.nullcontext()
 
+    def opcheck(self, *arguments):
+        """torch.library.opcheck, less the autograd check on an NPU, where torch has none."""
+        checks = ["test_schema", "test_faketensor", "test_aot_dispatch_dynamic"]
+        checks += [] if self.device == "npu" else ["test_autograd_registration"]
+        torch.library.opcheck(*arguments, test_utils=checks)
+
 
 def _backend(request):
     if request.param == "npu" and not (hasattr(torch, "npu") and torch.npu.is_available()):

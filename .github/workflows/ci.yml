@@ -62,7 +62,13 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        script: [check-npu-module, check-install, check-sanitizers, check-workflow]
+        script:
+          - check-npu-module
+          - check-npu-module --suite
+          - check-install
+          - check-mutation
+          - check-sanitizers
+          - check-workflow
     runs-on: ubuntu-24.04
     timeout-minutes: 60
     steps:

@@ -118,10 +118,10 @@ def test_opcheck(backend, dtype):
     status = x.new_zeros(1, dtype=torch.int32)
     with backend.active():
         stream = hans.encode(x)
-        torch.library.opcheck(hans.encode.default, (x,))
-        torch.library.opcheck(hans.encode.out, (x,), {**zeroed_buffers(x), "status": status})
-        torch.library.opcheck(hans.decode.default, (*stream, x.shape, dtype), {"status": status})
-        torch.library.opcheck(hans.decode.out, stream, {"out": torch.zeros_like(x)})
+        backend.opcheck(hans.encode.default, (x,))
+        backend.opcheck(hans.encode.out, (x,), {**zeroed_buffers(x), "status": status})
+        backend.opcheck(hans.decode.default, (*stream, x.shape, dtype), {"status": status})
+        backend.opcheck(hans.decode.out, stream, {"out": torch.zeros_like(x)})
 
 
 @pytest.mark.parametrize(

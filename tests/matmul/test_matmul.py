@@ -252,4 +252,4 @@ def test_opcheck(backend, dtype, shapes, transposes, options):
         for shape in shapes
     ]
     with backend.active():
-        torch.library.opcheck(matmul.default, (*tensors, *transposes), options)
+        backend.opcheck(matmul.default, (*tensors, *transposes), options)

@@ -44,9 +44,7 @@ def test_opcheck(backend, repeats, dim, output_size):
     overload = repeat_interleave.int if isinstance(repeats, int) else repeat_interleave.default
     status = torch.zeros(1, dtype=torch.int32, device=backend.device) if output_size else None
     with backend.active():
-        torch.library.opcheck(
-            overload, (x, on(backend, repeats), dim, output_size), {"status": status}
-        )
+        backend.opcheck(overload, (x, on(backend, repeats), dim, output_size), {"status": status})
 
 
 def test_compiles_to_one_graph_for_any_size(backend):

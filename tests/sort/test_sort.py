@@ -167,7 +167,7 @@ def test_derivatives_match_torch(backend, dim, descending):
 def test_opcheck(backend, arguments):
     x = sample("normal", (40, 3), torch.float32).to(backend.device).t().requires_grad_()
     with backend.active():
-        torch.library.opcheck(sort.default, (x, *arguments))
+        backend.opcheck(sort.default, (x, *arguments))
 
 
 def test_compiles_to_one_graph(backend):

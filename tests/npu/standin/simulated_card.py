@@ -75,6 +75,11 @@ def host_version(operator):
         host_args, host_kwargs = tree_map(lend, (args, kwargs))
         if len({device.type for device in devices}) > 1 and not mixes_devices:
             raise RuntimeError(f"{operator} was given tensors on {devices}")
+        if operator is torch.ops.aten.copy_.default and len(devices) > 1:
+            to, source = host_args[:2]
+            if to.dtype == source.dtype == torch.bool:  # A transfer keeps bytes other than 0 and 1.
+                to.view(torch.uint8).copy_(source.view(torch.uint8))
+                return args[0]
         return tree_map(bring_back, operator(*host_args, **host_kwargs))
 
     return run
