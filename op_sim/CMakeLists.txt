@@ -19,4 +19,9 @@ if(HANS_NPU_PYTHON)
   target_link_libraries(_sim PRIVATE hans_sim)
   # The time goes to the simulator, not to the code that calls it.
   target_compile_options(_sim PRIVATE -O1)
+  if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+    set_property(SOURCE core/host_faults.cpp PROPERTY COMPILE_DEFINITIONS HANS_NPU_CHECK_SCALAR_CODE)
+    set_property(SOURCE ${kernels} ${test_kernels} PROPERTY COMPILE_OPTIONS
+                 -fsanitize=integer-divide-by-zero,bounds -fno-sanitize-recover=all)
+  endif()
 endif()

@@ -12,6 +12,19 @@ namespace AscendC {
 
 // Fields are in the order of the vendor's constructors, so braces mean the same here.
 struct Nd2NzParams {
+  // Not an aggregate, or DataCopy(dst, src, {a, b, c, d}) could mean this as well as
+  // DataCopyParams.
+  Nd2NzParams() {}
+  Nd2NzParams(sim::Wide matrices, sim::Wide rows, sim::Wide columns, sim::Wide srcMatrix,
+              sim::Wide srcRow, sim::Wide dstC0, sim::Wide dstRow, sim::Wide dstMatrix)
+      : ndNum(matrices),
+        nValue(rows),
+        dValue(columns),
+        srcNdMatrixStride(srcMatrix),
+        srcDValue(srcRow),
+        dstNzC0Stride(dstC0),
+        dstNzNStride(dstRow),
+        dstNzMatrixStride(dstMatrix) {}
   sim::Wide ndNum = 0;
   sim::Wide nValue = 0;
   sim::Wide dValue = 0;

@@ -1,0 +1,43 @@
+#include "op_host/launch/registry.h"
+#include "tests/simulator/kernels/cases.h"
+
+using namespace hans_npu::testing;
+
+namespace {
+
+void RunCase(GM_ADDR a, GM_ADDR b, GM_ADDR out, const CasePlan& plan) {
+  TPipe pipe;
+  TBuf<TPosition::VECCALC> storage;
+  pipe.InitBuffer(storage, 4 * kRegionBytes);
+  const Bench bench{pipe, storage, {a, b, out}, plan.arguments};
+  // Other cores start with nothing, so that only the case itself can make cores race.
+  const bool is_first = GetBlockIdx() == 0;
+  for (uint32_t i = 0; is_first && i < 3; ++i)
+    DataCopy(bench.Region<uint8_t>(i), bench.Gm<uint8_t>(i), kRegionBytes);
+  PipeBarrier<PIPE_ALL>();
+  Cases().at(plan.name)(bench);
+  PipeBarrier<PIPE_ALL>();
+  if (is_first) DataCopy(bench.Gm<uint8_t>(2), bench.Out<uint8_t>(), kRegionBytes);
+}
+
+}  // namespace
+
+__global__ __vector__ void test_case(GM_ADDR a, GM_ADDR b, GM_ADDR out, CasePlan plan) {
+  RunCase(a, b, out, plan);
+}
+HANS_NPU_REGISTER_KERNEL(test_case);
+
+// Nothing is copied in or out. Region 0 starts full of the block index plus one, as int32.
+__schedmode__(1) __global__
+    __mix__(0, 1) void test_case_on_meeting_cores(GM_ADDR a, GM_ADDR b, GM_ADDR out,
+                                                  CasePlan plan) {
+  TPipe pipe;
+  TBuf<TPosition::VECCALC> storage;
+  pipe.InitBuffer(storage, 4 * kRegionBytes);
+  const Bench bench{pipe, storage, {a, b, out}, plan.arguments};
+  Duplicate(bench.A<int32_t>(), static_cast<int32_t>(GetBlockIdx() + 1),
+            kRegionBytes / sizeof(int32_t));
+  PipeBarrier<PIPE_ALL>();
+  Cases().at(plan.name)(bench);
+}
+HANS_NPU_REGISTER_KERNEL(test_case_on_meeting_cores);
