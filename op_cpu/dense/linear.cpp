@@ -15,20 +15,6 @@ constexpr size_t kPanelBytes = 16 * 1024;
 // Neighbouring tasks both decode the block in which they meet, so a task is many blocks long.
 constexpr uint64_t kTaskWords = uint64_t{64} * kBlockWords;
 
-// Zeroed, and aligned so that no vector straddles two cache lines.
-class Lines {
- public:
-  explicit Lines(size_t bytes) : lines_(CeilDiv(bytes, sizeof(Line))) {}
-  uint8_t* bytes() { return reinterpret_cast<uint8_t*>(lines_.data()); }
-  float* floats() { return reinterpret_cast<float*>(lines_.data()); }
-
- private:
-  struct alignas(64) Line {
-    uint8_t bytes[64];
-  };
-  std::vector<Line> lines_;
-};
-
 }  // namespace
 
 void Linear(const Layout& layout, Bytes stream_bytes, uint64_t batch, uint64_t rows,
@@ -44,12 +30,12 @@ void Linear(const Layout& layout, Bytes stream_bytes, uint64_t batch, uint64_t r
 
   const size_t padded = RoundUp(std::max<size_t>(columns, 1), kDotColumns);
   const size_t pitch = padded * layout.word_bytes;
-  Lines widened(batch * padded * sizeof(float));
-  Lines one_row(pitch);
+  Lines<float> widened(batch * padded);
+  Lines<uint8_t> one_row(pitch);
   for (size_t b = 0; b < batch; ++b) {
-    std::copy_n(x.data + b * row_bytes, row_bytes, one_row.bytes());
+    std::copy_n(x.data + b * row_bytes, row_bytes, one_row.data());
     HANS_NPU_DISPATCH(dense, WidenForDots)
-    (layout, one_row.bytes(), padded, widened.floats() + b * padded);
+    (layout, one_row.data(), padded, widened.data() + b * padded);
   }
 
   const size_t panel_rows = std::max(RoundDown(kPanelBytes / pitch, kDotRows), kDotRows);
@@ -59,7 +45,7 @@ void Linear(const Layout& layout, Bytes stream_bytes, uint64_t batch, uint64_t r
   const uint64_t task_rows = RoundUp(CeilDiv(rows, tasks), kDotRows);
   RunWithScratch<WordReader>(CeilDiv(rows, task_rows), threads,
                              [&](size_t task, WordReader& reader) {
-                               Lines panel(panel_rows * pitch);
+                               Lines<uint8_t> panel(panel_rows * pitch);
                                std::vector<float> sums(batch * panel_rows);
                                const uint64_t end = std::min(rows, (task + 1) * task_rows);
                                for (uint64_t row = task * task_rows; row < end; row += panel_rows) {
@@ -67,10 +53,10 @@ void Linear(const Layout& layout, Bytes stream_bytes, uint64_t batch, uint64_t r
                                  const size_t together = padded == columns ? count : 1;
                                  for (size_t r = 0; r < count; r += together) {
                                    reader.Read(stream, (row + r) * columns, together * columns,
-                                               panel.bytes() + r * pitch, false);
+                                               panel.data() + r * pitch, false);
                                  }
-                                 const Dots dots = {panel.bytes(), RoundUp(count, kDotRows),
-                                                    padded,        widened.floats(),
+                                 const Dots dots = {panel.data(), RoundUp(count, kDotRows),
+                                                    padded,        widened.data(),
                                                     batch,         sums.data()};
                                  HANS_NPU_DISPATCH(dense, ComputeDots)(layout, dots);
                                  for (size_t b = 0; b < batch; ++b) {

@@ -3,9 +3,9 @@
 
 #include <array>
 #include <cstdint>
-#include <vector>
 
 #include "hans_npu/dense_format.h"
+#include "op_cpu/dense/lines.h"
 #include "op_cpu/dense/upcoming.h"
 #include "op_cpu/path.h"
 
@@ -30,7 +30,7 @@ class Offsets {
 
  private:
   uint32_t period_ = 1;
-  std::vector<uint16_t> shifted_;
+  Lines<uint16_t> shifted_;
 };
 
 // Both handle `count` words, of which the first is number `first` in its stream. A split may write
