@@ -1,6 +1,7 @@
 """The real tensors that the suites measure."""
 
 import functools
+from pydoc_data.topics import topics
 
 import torch
 from huggingface_hub import hf_hub_download
@@ -19,5 +20,27 @@ def weights(model: str) -> dict[str, torch.Tensor]:
 
 
 @functools.cache
-def as_one_tensor(model: str) -> torch.Tensor:
-    return torch.cat([tensor.flatten() for tensor in weights(model).values()])
+def as_one_tensor(model: str, without: str | tuple[str, ...] = ()) -> torch.Tensor:
+    """`without` names the endings of tensors to leave out."""
+    return torch.cat(
+        [x.flatten() for name, x in weights(model).items() if not name.endswith(without)]
+    )
+
+
+def prompt(model: str, tokens: int) -> torch.Tensor:
+    """Real prose that every machine has: part of Python's language reference."""
+    from transformers import AutoTokenizer
+
+    return AutoTokenizer.from_pretrained(model)(topics["types"], return_tensors="pt").input_ids[
+        :, :tokens
+    ]
+
+
+def kv_cache(model: str, tokens: int) -> list[torch.Tensor]:
+    from transformers import AutoModelForCausalLM
+
+    with torch.no_grad():
+        layers = AutoModelForCausalLM.from_pretrained(model)(
+            prompt(model, tokens)
+        ).past_key_values.layers
+    return [x.contiguous() for layer in layers for x in (layer.keys, layer.values)]

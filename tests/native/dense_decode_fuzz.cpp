@@ -1,0 +1,73 @@
+// A damaged dense stream is refused or decoded, alike on every path, and no buffer is left.
+#include <optional>
+
+#include "hans_npu/errors.h"
+#include "op_cpu/dense/linear.h"
+#include "tests/native/dense_data.h"
+
+namespace hans_npu::testing {
+namespace {
+
+void Damage(Random& random, Buffer& stream) {
+  for (uint64_t wounds = 1 + random() % 3; wounds > 0 && !stream.empty(); --wounds) {
+    // The header, table, index and first counts steer everything else.
+    const size_t reach = random() % 3 == 0 ? stream.size() : Lesser<size_t>(stream.size(), 160);
+    const size_t at = random() % reach;
+    switch (random() % 8) {
+      case 0:
+        stream = Buffer(stream.begin(), stream.begin() + static_cast<ptrdiff_t>(at));
+        break;
+      case 1:
+        std::fill_n(&stream[at], Lesser<size_t>(stream.size() - at, random() % 64), 0xFF);
+        break;
+      case 2:
+        stream[at] = random();
+        break;
+      default:
+        stream[at] ^= 1U << random() % 8;
+    }
+  }
+}
+
+}  // namespace
+
+void FuzzOnce(Random& random) {
+  const dense::Layout layout = kDenseLayouts[random() % std::size(kDenseLayouts)];
+  const size_t columns = 1 + random() % 200;
+  const size_t rows = 1 + random() % (random() % 4 == 0 ? 300 : 20);
+  Buffer words = SkewedWords(random, layout, rows * columns);
+  Buffer table = random() % 4 == 0 ? ArbitraryTable(random) : Buffer();
+  Buffer stream = DenseStream(layout, words, columns, table, 1);
+  Damage(random, stream);
+
+  const size_t row_bytes = columns * layout.word_bytes;
+  Buffer index(sizeof(int64_t));
+  const uint64_t row = random() % rows;
+  StoreUnaligned(index.data(), row);
+  std::optional<Buffer> verdict;
+  ForEachPath([&] {
+    Buffer out(words.size());
+    const bool refused = Throws<CorruptData>([&] {
+      cpu::dense::Decode({{layout, Span(stream), 0, Span(out)}}, 1);
+    });
+    if (refused) out.clear();
+    if (!verdict) verdict = out;
+    CHECK(out == *verdict);
+
+    Buffer gathered(row_bytes);
+    const bool row_refused = Throws<CorruptData>([&] {
+      cpu::dense::GatherRows(layout, Span(stream), rows, columns, Span(index), Span(gathered), 1);
+    });
+    CHECK(refused ||
+          (!row_refused && std::equal(gathered.begin(), gathered.end(), &out[row * row_bytes])));
+
+    if (!dense::HasOffsets(layout.arrangement) || layout.word_bytes > sizeof(float)) return;
+    Buffer sums(rows * sizeof(float));
+    CHECK(refused == Throws<CorruptData>([&] {
+            cpu::dense::Linear(layout, Span(stream), 1, rows, columns, Span(gathered), Span(sums),
+                               1);
+          }));
+  });
+}
+
+}  // namespace hans_npu::testing
