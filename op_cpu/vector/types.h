@@ -30,7 +30,7 @@ struct Words {
 };
 
 // Not memcpy, which GCC splits into halves that pass through the stack.
-using Unaligned = uint8_t __attribute__((vector_size(kLanes), aligned(1), may_alias));
+using Unaligned __attribute__((aligned(1), may_alias)) = U8;
 
 template <typename Vector = U8>
 HANS_NPU_INLINE Vector Load(const void* from) {
