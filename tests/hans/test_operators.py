@@ -44,6 +44,19 @@ def test_an_expanded_input(backend):
         assert same_bits(hans.decode(*hans.encode(x), x.shape, x.dtype), x)
 
 
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32], ids=str)
+def test_larger_buffers_at_odd_addresses_keep_their_surroundings(backend, dtype):
+    x = weights(70_001, dtype=dtype, device=backend.device)
+    sizes = hans_npu.hans_buffer_sizes(len(x), dtype, reshuff=False, fixed_bytes=40_001)
+    frames = [x.new_full((size + 6,), 0xA5, dtype=torch.uint8) for size in sizes]
+    mantissa, fixed, var = frames[0][3:], frames[1][3:-3], frames[2][3:]
+    pdf = x.new_zeros(256, dtype=torch.int32)
+    with backend.active():
+        hans.encode.out(x, False, pdf=pdf, mantissa=mantissa, fixed=fixed, var=var)
+        assert same_bits(hans.decode(pdf, mantissa, fixed, var, x.shape, dtype, False), x)
+    assert all(frame[:3].tolist() == frame[-3:].tolist() == [0xA5] * 3 for frame in frames)
+
+
 def test_a_trimmed_stream_decodes_and_is_smaller(backend):
     x = weights(300_000, device=backend.device)
     with backend.active():
@@ -120,7 +133,8 @@ def test_opcheck(backend, dtype):
         stream = hans.encode(x)
         backend.opcheck(hans.encode.default, (x,))
         backend.opcheck(hans.encode.out, (x,), {**zeroed_buffers(x), "status": status})
-        backend.opcheck(hans.decode.default, (*stream, x.shape, dtype), {"status": status})
+        backend.opcheck(hans.decode.default, (*stream, x.shape, dtype))
+        backend.opcheck(hans.decode.status, (*stream, x.shape, dtype), {"status": status})
         backend.opcheck(hans.decode.out, stream, {"out": torch.zeros_like(x)})
 
 
@@ -136,6 +150,14 @@ class TestCompile:
         for rows in range(2, 1200, 100):
             x = weights(rows, 100)
             assert same_bits(round_trip(x), x + 1)
+
+    def test_with_status(self, compiler):
+        @torch.compile(fullgraph=True, backend=compiler)
+        def decode(stream, status):
+            return hans.decode(*stream, [1000], torch.bfloat16, status=status)
+
+        x = weights(1000)
+        assert same_bits(decode(hans.encode(x), torch.zeros(1, dtype=torch.int32)), x)
 
     def test_out_forms(self, compiler):
         @torch.compile(fullgraph=True, backend=compiler)

@@ -79,6 +79,15 @@ def test_any_stream(backend, count, dtype, kind, seed, cores, reshuff, most_coun
     )
 
 
+def test_given_counts_whose_bits_are_no_finite_float(backend):
+    pdf = np.zeros(256, np.int32)
+    pdf[0x39:0x3F] = 0x7F7FFFFF, 0x7F800000, 0x7F800001, 0x7FFFFFFF, 0x7FC00000, 1
+    options = {"pdf": pdf, "reshuff": True, "cores": 1}
+    assert_agrees_with_reference(
+        backend, generate("skewed", 1, 4096, 2), fixed_bytes=20000, **options
+    )
+
+
 @pytest.mark.parametrize("slot", [8447, 8448, 8703, 8704, 8831, 8832, 17151, 17152])
 def test_slots_that_just_fit_or_just_do_not(backend, slot):
     words = generate("uniform", 1, 5 * 4096, 2)

@@ -240,11 +240,14 @@ define(
     _encode_out,
     _encode_out_fake,
 )
+# Two overloads, because inductor fails on a single result beside a written argument that is None.
+_DECODE_ARGUMENTS = (
+    "Tensor pdf, Tensor mantissa, Tensor fixed, Tensor var, SymInt[] shape, ScalarType dtype,"
+    " bool reshuff=True"
+)
+define(f"decode({_DECODE_ARGUMENTS}) -> Tensor", _decode, _decode_fake)
 define(
-    "decode(Tensor pdf, Tensor mantissa, Tensor fixed, Tensor var, SymInt[] shape,"
-    " ScalarType dtype, bool reshuff=True, *, Tensor(a!)? status=None) -> Tensor",
-    _decode,
-    _decode_fake,
+    f"decode.status({_DECODE_ARGUMENTS}, *, Tensor(a!)? status) -> Tensor", _decode, _decode_fake
 )
 define(
     "decode.out(Tensor pdf, Tensor mantissa, Tensor fixed, Tensor var, bool reshuff=True, *,"
@@ -252,4 +255,4 @@ define(
     _decode_out,
     _decode_out_fake,
 )
-mark_not_differentiable("encode", "encode.out", "decode", "decode.out")
+mark_not_differentiable("encode", "encode.out", "decode", "decode.status", "decode.out")
