@@ -22,6 +22,7 @@ if(HANS_NPU_PYTHON)
   if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
     set_property(SOURCE core/host_faults.cpp PROPERTY COMPILE_DEFINITIONS HANS_NPU_CHECK_SCALAR_CODE)
     set_property(SOURCE ${kernels} ${test_kernels} PROPERTY COMPILE_OPTIONS
-                 -fsanitize=integer-divide-by-zero,bounds -fno-sanitize-recover=all)
+                 -fsanitize=integer-divide-by-zero,bounds -fno-sanitize-recover=all
+                 -fsanitize-coverage=trace-pc)
   endif()
 endif()

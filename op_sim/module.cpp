@@ -11,7 +11,7 @@ namespace py = pybind11;
 namespace hans_npu::sim {
 namespace {
 
-using BufferFields = std::tuple<uintptr_t, uint64_t, uint64_t, bool>;
+using BufferFields = std::tuple<uintptr_t, uint64_t, uint64_t, std::optional<ByteRanges>>;
 using MutationFields = std::tuple<std::string, std::string, uint32_t, bool>;
 
 py::dict Described(const Report& report) {
@@ -30,7 +30,8 @@ py::dict Described(const Report& report) {
   return py::dict("cycles"_a = report.cycles, "memory_stall_cycles"_a = report.memory_stall_cycles,
                   "core_cycles"_a = report.core_cycles, "pipe_cycles"_a = pipes,
                   "bytes_read"_a = report.bytes_read, "bytes_written"_a = report.bytes_written,
-                  "warnings"_a = report.warnings, "lines"_a = lines, "slices"_a = trace);
+                  "warnings"_a = report.warnings, "lines"_a = lines, "slices"_a = trace,
+                  "undefined_workspace"_a = report.undefined_workspace);
 }
 
 py::dict Launch(const std::string& name, uint32_t blocks, const std::string& plan,
@@ -42,8 +43,8 @@ py::dict Launch(const std::string& name, uint32_t blocks, const std::string& pla
     options.mutation = std::apply([](auto... field) { return Mutation{field...}; }, *mutation);
   KernelCall call{blocks, nullptr, {}, plan};
   std::vector<Buffer> buffers;
-  for (const auto& [address, bytes, offset, scratch] : fields) {
-    buffers.push_back({reinterpret_cast<uint8_t*>(address), bytes, offset, scratch});
+  for (const auto& [address, bytes, offset, undefined] : fields) {
+    buffers.push_back({reinterpret_cast<uint8_t*>(address), bytes, offset, undefined});
     call.buffers.push_back(buffers.back().data);
   }
   const Kernel& kernel = FindKernel(name, call);

@@ -39,6 +39,8 @@ void Core::Start(Machine& machine, uint32_t block_index, double time) {
   last_allowed_ = sequence_ + machine.instruction_limit;
   first_stamp_ = Now();
   started_at = time;
+  scalar_steps = latest_ = 0;
+  stack_top = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
   pipes.Restart(Now(), time);
   pipes.busy = {};
   registers = {};
@@ -76,6 +78,7 @@ Stamp Core::NextStamp(const char* name, pipe_t pipe, Site site) {
   }
   const uint32_t line = machine_->LineFor(name, pipe, site);
   ++machine_->report.lines[line].calls;
+  scalar_steps = 0;
   before_latest_ = latest_;
   latest_ = MakeStamp(++sequence_, line, pipe);
   if (sequence_ > last_allowed_) {

@@ -97,6 +97,7 @@ class Core {
   bool lenient() const { return lenient_; }
   Stamp NextStamp(const char* name, pipe_t pipe, Site site);
   Stamp Now() const { return MakeStamp(sequence_ + 1, 0, PIPE_S) - 1; }
+  Stamp Latest() const { return latest_; }
   void RequirePipe(Stamp by, pipe_t pipe);
 
   void Set(Stamp by, AscendC::HardEvent event, Wide id);
@@ -125,6 +126,8 @@ class Core {
   std::vector<uint8_t> scratch;
   std::vector<uint32_t> block_marks;
   double started_at = 0;
+  uint64_t scalar_steps = 0;  // Since the last call to the simulator.
+  uintptr_t stack_top = 0;
   std::jmp_buf exit;
   std::condition_variable turn;
 

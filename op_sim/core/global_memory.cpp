@@ -31,6 +31,9 @@ GlobalMemory::GlobalMemory(const std::vector<Buffer>& buffers) : buffers_(buffer
     while (StartOf(buffers[first]) - buffers[first].offset != StartOf(buffer) - buffer.offset)
       ++first;
     addresses_.push_back((first + 1) * kAllocationSpacing + buffer.offset);
+    if (!buffer.undefined) continue;
+    for (const auto& [begin, end] : *buffer.undefined)
+      undefined_.Assign(addresses_.back() + begin, addresses_.back() + end, {});
   }
 }
 
@@ -98,11 +101,13 @@ void GlobalMemory::Record(User user, Access access, uint64_t address, uint64_t b
                         [&](const User& old) { return old.block != user.block; });
 }
 
-void GlobalMemory::ReadShadow(uint8_t* undefined, uint64_t address, uint64_t bytes) const {
-  std::memset(undefined, 0, bytes);
-  undefined_.ForEach(address, address + bytes, [&](uint64_t begin, uint64_t end, const Spoiler&) {
-    std::memset(undefined + (begin - address), 0xFF, end - begin);
-  });
+void GlobalMemory::Read(Span to, Place from, uint64_t bytes) const {
+  std::memcpy(to.data, from.data, bytes);
+  std::memset(to.undefined, 0, bytes);
+  undefined_.ForEach(from.address, from.address + bytes,
+                     [&](uint64_t begin, uint64_t end, const Spoiler&) {
+                       Spoil(to + (begin - from.address), end - begin);
+                     });
 }
 
 void GlobalMemory::WriteShadow(const Instruction& op, const uint8_t* undefined, uint64_t address,
@@ -118,12 +123,14 @@ void GlobalMemory::WriteShadow(const Instruction& op, const uint8_t* undefined, 
   }
 }
 
-void GlobalMemory::CheckOutputs(Core& core) const {
+ByteRanges GlobalMemory::CheckOutputs(Core& core) const {
   const Machine& machine = core.machine();
   for (size_t i = 0; i < buffers_.size(); ++i) {
-    if (buffers_[i].scratch) continue;
+    if (buffers_[i].undefined) continue;
     undefined_.ForEach(addresses_[i], addresses_[i] + buffers_[i].bytes,
                        [&](uint64_t begin, uint64_t end, const Spoiler& by) {
+                         if (by.store.stamp == 0)
+                           return;  // Not stored by this kernel, but shared with its workspace.
                          core.Object(
                              Fault::kUndefined, by.store.block, by.store.stamp,
                              "leaves %" PRIu64 " undefined bytes at %s; %s%s", end - begin,
@@ -132,6 +139,15 @@ void GlobalMemory::CheckOutputs(Core& core) const {
                              by.origin == 0 ? "" : machine.Describe(by.origin).data());
                        });
   }
+  ByteRanges left;
+  for (size_t i = 0; i < buffers_.size(); ++i) {
+    undefined_.ForEach(addresses_[i], addresses_[i] + buffers_[i].bytes,
+                       [&](uint64_t begin, uint64_t end, const Spoiler&) {
+                         if (buffers_[i].undefined)
+                           left.emplace_back(begin - addresses_[i], end - addresses_[i]);
+                       });
+  }
+  return left;
 }
 
 void GlobalMemory::Charge(uint64_t bytes, double charged_bytes) {

@@ -35,10 +35,11 @@ class GlobalMemory {
   void Record(User user, Access access, uint64_t address, uint64_t bytes);
   const RangeMap<User>& UsersBy(Access access) const { return users_[access]; }
 
-  void ReadShadow(uint8_t* undefined, uint64_t address, uint64_t bytes) const;
+  void Read(Span to, Place from, uint64_t bytes) const;
   void WriteShadow(const Instruction& op, const uint8_t* undefined, uint64_t address,
                    uint64_t bytes, bool overwrites);
-  void CheckOutputs(Core& core) const;
+  // Reports undefined bytes left in an output, and returns those left in the workspace.
+  ByteRanges CheckOutputs(Core& core) const;
 
   void Charge(uint64_t bytes, double charged_bytes);
   // All cores have met or ended. Returns the least time that the traffic since then could take.

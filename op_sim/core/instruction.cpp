@@ -129,8 +129,7 @@ void Instruction::Load(Span to, const Global& from, uint64_t offset, uint64_t by
   const GlobalMemory::Place place = machine.memory.Locate(*this, from, offset, bytes);
   core_.cache.SeeDma(*this, false, place.address, bytes);
   machine.memory.Touch(*this, GlobalMemory::kRead, place.address, bytes);
-  std::memcpy(to.data, place.data, bytes);
-  machine.memory.ReadShadow(to.undefined, place.address, bytes);
+  machine.memory.Read(to, place, bytes);
   machine.report.bytes_read += bytes;
   ChargeBurst(place.address, bytes);
 }

@@ -7,6 +7,7 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "hans_npu/chip.h"
@@ -23,11 +24,14 @@ enum class Profile : uint8_t {
   kVendor,
 };
 
+using ByteRanges = std::vector<std::pair<uint64_t, uint64_t>>;  // Each from begin to end.
+
 struct Buffer {
   uint8_t* data = nullptr;
   uint64_t bytes = 0;
-  uint64_t offset = 0;   // Into its allocation, which is taken to start on a line of global memory.
-  bool scratch = false;  // May be left holding undefined bytes.
+  uint64_t offset = 0;  // Into its allocation, which is taken to start on a line of global memory.
+  // Set for a workspace, which alone may hold undefined bytes: these are the ones it starts with.
+  std::optional<ByteRanges> undefined = {};
 };
 
 // A wait or barrier to leave out, as a Line names it.
@@ -80,6 +84,7 @@ struct Report {
   std::vector<Line> lines;
   std::vector<Slice> trace;
   std::vector<std::string> warnings;
+  ByteRanges undefined_workspace;
 };
 
 class SimulationError : public std::runtime_error {

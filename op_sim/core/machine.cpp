@@ -124,7 +124,7 @@ void Machine::Retire(Core& core) {
     report.core_cycles = end - core.started_at;
     report.pipe_cycles = core.pipes.busy;
   }
-  if (++ended_ == blocks) memory.CheckOutputs(core);
+  if (++ended_ == blocks) report.undefined_workspace = memory.CheckOutputs(core);
 }
 
 double Machine::EndPhase(double cores_done_at) {

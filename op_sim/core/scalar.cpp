@@ -78,12 +78,14 @@ uint64_t ReadScalar(const Global& at, Site site) {
   const uint32_t bytes = BytesOf(at.type);
   const GlobalMemory::Place place = LocateScalar(op, at);
   const bool hit = op.core().cache.Read(op, place.address, bytes);
-  uint8_t undefined[sizeof(uint64_t)];
-  op.core().machine().memory.ReadShadow(undefined, place.address, bytes);
-  if (!AllDefined({nullptr, undefined}, bytes))
-    op.Object(Fault::kUndefined, "reads a value that was stored undefined");
   uint64_t bits = 0;
-  std::memcpy(&bits, place.data, bytes);
+  uint8_t undefined[sizeof(bits)];
+  const Span value{reinterpret_cast<uint8_t*>(&bits), undefined};
+  op.core().machine().memory.Read(value, place, bytes);
+  if (!AllDefined(value, bytes)) {
+    op.Object(Fault::kUndefined, "reads an undefined value at %s",
+              op.core().machine().memory.NameOf(place.address).data());
+  }
   op.core().machine().report.bytes_read += bytes;
   op.Retire(hit ? cost::kScalarCacheHit : cost::kGmLatency);
   return bits;
@@ -109,7 +111,9 @@ void CleanCache(const Global& at, bool entire, Site site) {
 }
 
 void WaitForCache(Site site) {
-  Instruction("DataSyncBarrier", PIPE_S, site).Retire(cost::kGmLatency);
+  Instruction op("DataSyncBarrier", PIPE_S, site);
+  op.core().cache.FinishCleaning();
+  op.Retire(cost::kGmLatency);
 }
 
 }  // namespace hans_npu::sim

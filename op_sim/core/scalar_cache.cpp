@@ -68,6 +68,7 @@ bool ScalarCache::Write(const Instruction& op, uint64_t address) {
               machine.memory.NameOf(address).data(), machine.Describe(line.made_stale_by).data());
   }
   line.dirtied_by = op.stamp();
+  line.leaving = false;
   return hit;
 }
 
@@ -78,8 +79,8 @@ void ScalarCache::SeeDma(const Instruction& op, bool writes, uint64_t address, u
     CachedLine& line = it->second;
     if (line.dirtied_by != 0) {
       op.Object(Fault::kScalarCache,
-                "%s the line at %s while it still holds %s in the scalar cache; write it back with "
-                "DataCacheCleanAndInvalid",
+                "%s the line at %s while it still holds %s in the scalar cache; it needs "
+                "DataCacheCleanAndInvalid and then DataSyncBarrier",
                 writes ? "writes" : "reads", machine.memory.NameOf(it->first).data(),
                 machine.Describe(line.dirtied_by).data());
     }
@@ -93,11 +94,18 @@ void ScalarCache::SeeDma(const Instruction& op, bool writes, uint64_t address, u
 void ScalarCache::Clean(const Instruction& op, uint64_t begin, uint64_t end) {
   for (auto it = lines_.lower_bound(RoundDown(begin, kLineBytes));
        it != lines_.end() && it->first < end;) {
-    if (it->second.dirtied_by != 0) {
-      op.core().machine().memory.Touch(op, GlobalMemory::kScalarWrite, it->first, kLineBytes);
+    if (it->second.dirtied_by == 0) {
+      it = lines_.erase(it);
+      continue;
     }
-    it = lines_.erase(it);
+    op.core().machine().memory.Touch(op, GlobalMemory::kScalarWrite, it->first, kLineBytes);
+    (it++)->second.leaving = true;
   }
+}
+
+void ScalarCache::FinishCleaning() {
+  for (auto it = lines_.begin(); it != lines_.end();)
+    it = it->second.leaving ? lines_.erase(it) : std::next(it);
 }
 
 void ScalarCache::BeforeMeeting(Core& core) {
@@ -117,7 +125,7 @@ void ScalarCache::AfterMeeting(Core& core) const {
 
 void ScalarCache::CheckWrittenBack(Core& core) const {
   for (const auto& [start, line] : lines_) {
-    if (line.dirtied_by == 0) continue;
+    if (line.dirtied_by == 0 || line.leaving) continue;
     core.Object(Fault::kScalarCache, core.block, line.dirtied_by,
                 "is never written back: the line at %s needs DataCacheCleanAndInvalid",
                 core.machine().memory.NameOf(start).data());

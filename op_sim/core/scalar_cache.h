@@ -16,6 +16,7 @@ class ScalarCache {
 
   void SeeDma(const Instruction& op, bool writes, uint64_t address, uint64_t bytes);
   void Clean(const Instruction& op, uint64_t begin, uint64_t end);
+  void FinishCleaning();
   // Around SyncAll: other cores' writes make lines stale, and dirty lines stay a threat.
   void BeforeMeeting(Core& core);
   void AfterMeeting(Core& core) const;
@@ -29,6 +30,7 @@ class ScalarCache {
     uint64_t stale = 0;  // A bit for each byte.
     Stamp made_stale_by = 0;
     Stamp dirtied_by = 0;
+    bool leaving = false;  // Its write-back has started.
   };
 
   template <typename IsUnseen>

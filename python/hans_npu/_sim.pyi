@@ -9,7 +9,7 @@ def launch(
     name: str,
     blocks: int,
     plan: bytes,
-    buffers: list[tuple[int, int, int, bool]],
+    buffers: list[tuple[int, int, int, list[tuple[int, int]] | None]],
     chip: tuple[int, int, int],
     vendor: bool,
     traced_cores: int,

@@ -13,3 +13,7 @@ foreach(source IN LISTS tests fuzzers)
   endif()
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+
+file(GLOB simulator_kernels CONFIGURE_DEPENDS ../simulator/kernels/*.cpp)
+target_sources(simulator_fuzz PRIVATE ${simulator_kernels})
+target_link_libraries(simulator_fuzz PRIVATE hans_sim)

@@ -3,7 +3,7 @@ import re
 import pytest
 
 import hans_npu
-from simulator.bench import KERNELS, start
+from simulator.bench import KERNELS, region, start
 
 
 def marked_faults():
@@ -49,6 +49,21 @@ def test_only_a_workspace_may_keep_undefined_bytes():
         start(simulation, "storing_what_was_never_written", [True], workspace=1)
         with pytest.raises(hans_npu.SimulationError, match="undefined"):
             start(simulation, "storing_what_was_never_written", [True], workspace=0)
+
+
+def test_a_workspace_starts_undefined_and_carries_over_to_the_next_launch():
+    workspace = region()
+
+    def copy(count, source, out, workspace=None):
+        start(simulation, "cores_stream", [1, 0, count], [source, None, out], workspace=workspace)
+
+    with hans_npu.simulate() as simulation:
+        with pytest.raises(hans_npu.SimulationError, match="1024 undefined bytes at argument 2"):
+            copy(256, workspace, region(), workspace=0)
+        copy(256, region(), workspace, workspace=2)
+        copy(256, workspace, region())
+        with pytest.raises(hans_npu.SimulationError, match="at argument 2, byte 1024"):
+            copy(512, workspace, region())
 
 
 def test_more_meeting_blocks_than_cores_would_hang():

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import weakref
 from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Literal
@@ -15,6 +16,7 @@ from hans_npu.simulator.cost import Cost, Line
 from hans_npu.simulator.trace import Timeline, trace_events
 
 Profile = Literal["strict", "vendor"]
+ByteRanges = list[tuple[int, int]]
 
 
 class SimulationError(RuntimeError):
@@ -45,6 +47,8 @@ class Simulation:
         self._profile = profile
         self._traced_cores = traced_cores
         self._timelines: list[Timeline] = []
+        # The last launch's buffers, each with its undefined bytes if it was the workspace.
+        self._last_buffers: list[tuple[weakref.ref[torch.Tensor], ByteRanges | None]] = []
 
     @property
     def cost(self) -> Cost:
@@ -54,7 +58,9 @@ class Simulation:
     def launch(self, launch: Launch, *buffers: torch.Tensor | None) -> None:
         workspace = None
         for index, buffer in enumerate(buffers):
-            if buffer is not None and buffer.nbytes == launch.workspace_bytes:
+            if buffer is None or buffer.dtype != torch.uint8:
+                continue
+            if buffer.numel() == launch.workspace_bytes:
                 workspace = index
         self.run(launch.kernel, launch.blocks, launch.plan, *buffers, workspace=workspace)
 
@@ -66,13 +72,14 @@ class Simulation:
         *buffers: torch.Tensor | None,
         workspace: int | None = None,
     ) -> Cost:
-        """Start a kernel by name. Buffer number `workspace` may be left with undefined bytes."""
+        """Start a kernel by name. Buffer number `workspace` starts undefined, and may end so."""
         watcher = observer.get()
+        undefined = [self._undefined(buffer, i == workspace) for i, buffer in enumerate(buffers)]
         result = _sim.launch(
             kernel,
             blocks,
             plan,
-            [(*_place(buffer, i), i == workspace) for i, buffer in enumerate(buffers)],
+            [(*_place(buffer, i), undefined[i]) for i, buffer in enumerate(buffers)],
             (self.chip.vector_cores, self.chip.cube_cores, self.chip.ub_bytes),
             self._profile == "vendor",
             self._traced_cores,
@@ -80,7 +87,12 @@ class Simulation:
         )
         if "fault" in result:
             raise SimulationError(f"{result['message']} in kernel {kernel}", result["fault"])
-        slices = result.pop("slices")
+        left, slices = result.pop("undefined_workspace"), result.pop("slices")
+        self._last_buffers = [
+            (weakref.ref(buffer), None if before is None else left)
+            for buffer, before in zip(buffers, undefined, strict=True)
+            if buffer is not None
+        ]
         lines = [Line(*fields) for fields in result.pop("lines")]
         cost = Cost(name=kernel, lines=lines, **result)
         self.launches.append(cost)
@@ -89,6 +101,15 @@ class Simulation:
         if watcher:
             watcher.launches.append(cost)
         return cost
+
+    def _undefined(self, buffer: torch.Tensor | None, is_workspace: bool) -> ByteRanges | None:
+        """A workspace that goes straight on to another launch keeps what the last one left."""
+        if buffer is None:
+            return None
+        for last, left in self._last_buffers:
+            if last() is buffer:
+                return [] if left is None and is_workspace else left
+        return [(0, buffer.nbytes)] if is_workspace else None
 
     def write_trace(self, path: str | os.PathLike[str]) -> None:
         """Write the modelled timeline as a file for ui.perfetto.dev."""

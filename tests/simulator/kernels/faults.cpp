@@ -224,6 +224,15 @@ CASE(endless_loop) {
   const auto flag = t.A<uint64_t>();
   while (FAULTY) flag.GetValue(0);  // <- deadlock: endless loop
 }
+CASE(endless_scalar_loop) {
+  PipeBarrier<PIPE_V>();  // <- deadlock: never ends
+  for (volatile bool again = FAULTY; again;) continue;
+}
+CASE(endless_recursion) {
+  const auto descend = [&](const auto& self) -> int { volatile int kept = FAULTY ? self(self) : 0; return kept + 1; };
+  PipeBarrier<PIPE_V>();  // <- overrun: overflows the stack
+  descend(descend);
+}
 CASE(trap) {
   if (FAULTY) Trap();  // <- trap: stopped itself
 }
@@ -382,6 +391,14 @@ CASE(dma_misses_a_scalar_store) {
   if (!FAULTY) Clean(t.Gm(1));
   Fence<HardEvent::S_MTE2>();
   DataCopy(t.A(), t.Gm(1), 8);  // <- scalar-cache: still holds SetValue
+}
+
+CASE(dma_overtakes_a_write_back) {
+  t.Gm(1).SetValue(0, 1);
+  DataCacheCleanAndInvalid<float, CacheLine::ENTIRE_DATA_CACHE>(t.Gm(1));
+  if (!FAULTY) DataSyncBarrier<MemDsbT::DDR>();
+  Fence<HardEvent::S_MTE2>();
+  DataCopy(t.A(), t.Gm(1), 8);  // <- scalar-cache: then DataSyncBarrier
 }
 
 // These run on four cores.
