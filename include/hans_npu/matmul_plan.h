@@ -4,16 +4,21 @@
 #include <cstdint>
 
 #include "hans_npu/chip.h"
+#include "hans_npu/integer.h"
+#include "hans_npu/portable.h"
 #include "hans_npu/split.h"
 
 namespace hans_npu {
 
-// L1, L0A and L0B each hold two slots, so that one is filled while the other is used.
+// L1 and L0A each hold two slots, so that one is filled while the other is used. L0B holds as many
+// or, if they fit, one more.
 constexpr uint32_t kMatmulSlots = 2;
-constexpr uint32_t kMatmulL1SlotBytes =
-    a2::kL1Bytes / kMatmulSlots / a2::kFractalBytes * a2::kFractalBytes;
 constexpr uint32_t kMatmulL0SlotBytes = a2::kL0ABytes / kMatmulSlots;
 static_assert(a2::kL0ABytes == a2::kL0BBytes);
+
+HANS_NPU_SHARED uint32_t MatmulL0BSlotBytes(uint32_t slots) {
+  return RoundDown(a2::kL0BBytes / slots, a2::kFractalBytes);
+}
 
 enum class MatmulType : uint32_t { kFloat16, kBfloat16, kInt8 };
 
@@ -32,6 +37,7 @@ struct MatmulPlan {
   uint32_t chunk_k;       // The depth of one copy into L1: a multiple of step_k.
   uint32_t step_k;        // The depth of one Mmad.
   uint32_t accumulators;  // The tiles that L0C holds: 1 or 2.
+  uint32_t l0b_slots;
   MatmulType type;
   uint32_t wide_result;  // Whether C takes the four-byte sums as they are.
 };

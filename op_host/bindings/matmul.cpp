@@ -28,5 +28,6 @@ HANS_NPU_BINDINGS(Matmul) {
           [](const MatmulPlan& plan) { return std::pair(plan.a.side.tile, plan.b.side.tile); })
       .def_readonly("chunk_k", &MatmulPlan::chunk_k)
       .def_readonly("step_k", &MatmulPlan::step_k)
+      .def_readonly("l0b_slots", &MatmulPlan::l0b_slots)
       .def_readonly("accumulators", &MatmulPlan::accumulators);
 }

@@ -1,6 +1,7 @@
 #include "op_host/tiling/matmul.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <stdexcept>
 #include <string>
@@ -19,11 +20,12 @@ constexpr uint32_t kAmpleChunkBytes = 64 * 1024;
 // The edges of a tile that fits L0C are at most this long together.
 constexpr uint32_t kLongestEdges = kLongestEdge + a2::kL0CBytes / a2::kSumBytes / kLongestEdge;
 static_assert(std::max(kLongestEdges * a2::kGmLineBytes, 2 * kAmpleChunkBytes) <=
-              kMatmulL1SlotBytes);
+              a2::kL1Bytes / kMatmulSlots);
 // Rough rates for one core, with all cores at work. They only rank the candidate grids.
 constexpr double kFetchBytesPerCycle = 96;
 constexpr double kStoreBytesPerCycle = 64;
-constexpr double kTileStartCycles = 200;
+constexpr double kStoreStartCycles = 500;
+constexpr double kHandoverCycles = 80;
 
 uint32_t ElementBytes(MatmulType type) { return type == MatmulType::kInt8 ? 1 : 2; }
 
@@ -45,7 +47,11 @@ class Side {
   uint32_t LongestEdge(uint64_t tiles) const {
     return static_cast<uint32_t>(std::min(CeilDiv(grains_, tiles) * grain_, padded_));
   }
-  double MeanEdge(uint64_t tiles) const { return static_cast<double>(padded_) / tiles; }
+  // Over the tiles of a core that gets its share of the longer ones, rounded up.
+  double MeanEdge(uint64_t tiles, uint64_t rounds) const {
+    const double grains = std::ceil(static_cast<double>(rounds) * grains_ / tiles) / rounds;
+    return std::min<double>(grains * grain_, padded_);
+  }
 
   MatmulOperand Cut(uint64_t tiles, uint64_t k, bool batched) const {
     return {{size_, grain_, static_cast<uint32_t>(tiles), LongestEdge(tiles)},
@@ -67,20 +73,22 @@ struct Grid {
   uint64_t columns;
 };
 
-uint32_t TilesInL0C(uint32_t m, uint32_t n) { return a2::kL0CBytes / (m * n * a2::kSumBytes); }
+// How tiles of at most m x n use the core's memories.
+struct Buffering {
+  uint32_t chunk_bytes;  // Of k: whole lines of global memory.
+  uint32_t step_bytes;   // Of k: a power of two, so that steps divide chunks.
+  uint32_t l0b_slots;
+  uint32_t accumulators;  // 0 if the tile is too large.
+};
 
-// The bytes of k in one Mmad: a power of two, so that steps divide chunks.
-uint32_t StepBytes(uint32_t longer_edge, uint32_t chunk_bytes) {
-  uint32_t bytes = chunk_bytes;
-  while (longer_edge * bytes > kMatmulL0SlotBytes) bytes /= 2;
-  return bytes;
-}
-
-// The bytes of k in one copy into L1: whole lines of global memory.
-uint32_t ChunkBytes(uint32_t both_edges) {
-  uint32_t bytes = a2::kGmLineBytes;
-  while (both_edges * bytes < kAmpleChunkBytes) bytes *= 2;
-  return bytes;
+Buffering BufferingFor(uint32_t m, uint32_t n) {
+  uint32_t chunk = a2::kGmLineBytes;
+  while ((m + n) * chunk < kAmpleChunkBytes) chunk *= 2;
+  uint32_t step = chunk;
+  while (std::max(m, n) * step > kMatmulL0SlotBytes) step /= 2;
+  const bool spare_slot = n * step <= MatmulL0BSlotBytes(kMatmulSlots + 1);
+  return {chunk, step, kMatmulSlots + spare_slot,
+          std::min(a2::kL0CBytes / (m * n * a2::kSumBytes), 2U)};
 }
 
 // Finds the grid on which the busiest core should finish first.
@@ -108,36 +116,38 @@ class GridSearch {
     return CeilDiv(problem_.batch * grid.rows * grid.columns, cores_);
   }
 
-  // A step takes one instruction for each block of k, or one in all for a B that is stored n x k.
-  double FeedCycles(double m, double n, double depth_bytes, uint32_t step_bytes) const {
-    const double blocks = static_cast<double>(step_bytes) / a2::kBlockBytes;
-    const double loads = std::min(blocks, m / a2::kFractalLines) +
+  // Of one step, with feeding and multiplying overlapped as far as the slots of L0 allow.
+  double StepCycles(double m, double n, const Buffering& buffering) const {
+    const double bytes = buffering.step_bytes;
+    const double blocks = bytes / a2::kBlockBytes;
+    // Only an operand whose fractals change order on the way to L0 takes more than one load.
+    const double loads = (m_.k_contiguous() ? std::min(blocks, m / a2::kFractalLines) : 1) +
                          (n_.k_contiguous() ? 1 : std::min(blocks, n / a2::kFractalLines));
-    return depth_bytes * (m / a2::kL0ABytesPerCycle + n / a2::kL0BBytesPerCycle +
-                          loads * a2::kL0LoadStartCycles / step_bytes);
+    const double feed = bytes * (m / a2::kL0ABytesPerCycle + n / a2::kL0BBytesPerCycle) +
+                        loads * a2::kL0LoadStartCycles;
+    // The cube multiplies one fractal of A by one of B in a cycle.
+    const double multiply = m / a2::kFractalLines * n / a2::kFractalLines * blocks;
+    return std::max({feed, multiply, (feed + multiply + kHandoverCycles) / buffering.l0b_slots});
   }
 
-  double TileCycles(double m, double n, uint32_t step_bytes, bool store_overlaps) const {
+  double CoreCycles(double m, double n, uint64_t rounds, const Buffering& buffering) const {
     const double depth_bytes = static_cast<double>(problem_.k) * ElementBytes(problem_.type);
-    // The cube multiplies one fractal of A by one of B in a cycle.
-    const double multiply = std::max(m * n * depth_bytes / (a2::kFractalLines * a2::kFractalBytes),
-                                     FeedCycles(m, n, depth_bytes, step_bytes));
     const double fetch = (m + n) * depth_bytes / kFetchBytesPerCycle;
-    const double store = m * n * (problem_.wide_result ? a2::kSumBytes : 2) / kStoreBytesPerCycle;
-    return kTileStartCycles +
-           std::max(fetch, store_overlaps ? std::max(multiply, store) : multiply + store);
+    const double multiply = StepCycles(m, n, buffering) * depth_bytes / buffering.step_bytes;
+    const double store = kStoreStartCycles +
+                         m * n * (problem_.wide_result ? a2::kSumBytes : 2) / kStoreBytesPerCycle;
+    const double tile =
+        std::max({fetch, store, multiply + (buffering.accumulators > 1 ? 0 : store)});
+    return static_cast<double>(rounds - 1) * tile + std::max(fetch, multiply) + store;
   }
 
   void Consider(const Grid& grid) {
-    const uint32_t m = m_.LongestEdge(grid.rows);
-    const uint32_t n = n_.LongestEdge(grid.columns);
-    const uint32_t held = TilesInL0C(m, n);
-    if (held == 0) return;
-    const uint32_t step = StepBytes(std::max(m, n), ChunkBytes(m + n));
-    const double later =
-        TileCycles(m_.MeanEdge(grid.rows), n_.MeanEdge(grid.columns), step, held > 1);
-    const double cycles =
-        TileCycles(m, n, step, false) + static_cast<double>(Rounds(grid) - 1) * later;
+    const Buffering buffering =
+        BufferingFor(m_.LongestEdge(grid.rows), n_.LongestEdge(grid.columns));
+    if (buffering.accumulators == 0) return;
+    const uint64_t rounds = Rounds(grid);
+    const double cycles = CoreCycles(m_.MeanEdge(grid.rows, rounds),
+                                     n_.MeanEdge(grid.columns, rounds), rounds, buffering);
     if (cycles < least_cycles_) {
       least_cycles_ = cycles;
       best_ = grid;
@@ -176,13 +186,13 @@ MatmulPlan PlanMatmul(const MatmulProblem& problem, const Chip& chip) {
   plan.b = n.Cut(grid.columns, problem.k, problem.batched_b);
   plan.batch = problem.batch;
   plan.k = problem.k;
-  plan.accumulators = std::min(TilesInL0C(plan.a.side.tile, plan.b.side.tile), 2U);
   plan.type = problem.type;
-  plan.wide_result = problem.wide_result || problem.type == MatmulType::kInt8;
-  const uint32_t chunk_bytes = ChunkBytes(plan.a.side.tile + plan.b.side.tile);
-  const uint32_t step_bytes = StepBytes(std::max(plan.a.side.tile, plan.b.side.tile), chunk_bytes);
-  plan.chunk_k = chunk_bytes / ElementBytes(problem.type);
-  plan.step_k = step_bytes / ElementBytes(problem.type);
+  plan.wide_result = problem.wide_result;
+  const Buffering buffering = BufferingFor(plan.a.side.tile, plan.b.side.tile);
+  plan.chunk_k = buffering.chunk_bytes / ElementBytes(problem.type);
+  plan.step_k = buffering.step_bytes / ElementBytes(problem.type);
+  plan.l0b_slots = buffering.l0b_slots;
+  plan.accumulators = buffering.accumulators;
   return plan;
 }
 

@@ -12,7 +12,7 @@ namespace hans_npu {
 // C (m x n) = A (m x k) B (k x n), `batch` times. All three are contiguous.
 struct MatmulProblem {
   MatmulType type;
-  bool wide_result;  // float32 from 16-bit floats. int8 always gives int32.
+  bool wide_result;  // float32 or int32. int8 has no other result.
   uint64_t batch;
   uint64_t m;
   uint64_t n;

@@ -16,7 +16,8 @@ struct Span {
   uint32_t size;
 };
 
-// What one slot of L1 holds: the part of A and of B that adds a stretch of k to one tile of C.
+// What is copied into L1 at a time: the part of A and of B that adds a stretch of k to one tile of
+// C.
 struct Chunk {
   uint64_t tile;
   uint64_t matrix;
@@ -65,8 +66,11 @@ class Schedule {
     const uint64_t first_column = in_matrix / tiles_per_band * kBandTiles;
     const uint64_t in_band = in_matrix % tiles_per_band;
     const uint64_t columns = Lesser<uint64_t>(kBandTiles, plan_.b.side.cores - first_column);
-    return {tile, tile / tiles_per_matrix_, Edge(plan_.a.side, in_band / columns),
-            Edge(plan_.b.side, first_column + in_band % columns), DepthFrom(0)};
+    const uint64_t row = in_band / columns;
+    // Each row starts one further along, or the same cores would get all the wider columns.
+    const uint64_t column = first_column + (in_band + row) % columns;
+    return {tile, tile / tiles_per_matrix_, Edge(plan_.a.side, row), Edge(plan_.b.side, column),
+            DepthFrom(0)};
   }
 
   const MatmulPlan& plan_;

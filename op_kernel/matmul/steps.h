@@ -6,10 +6,8 @@
 
 #include "hans_npu/chip.h"
 #include "hans_npu/integer.h"
-#include "hans_npu/matmul_plan.h"
 #include "kernel_operator.h"
 #include "op_kernel/matmul/loaders.h"
-#include "op_kernel/matmul/schedule.h"
 
 namespace hans_npu::matmul {
 
@@ -32,70 +30,70 @@ __aicore__ inline void CopyToNz(const AscendC::LocalTensor<T>& to,
   }
 }
 
-// One operand's part of a chunk, as it lies in L1.
+// One operand's part of a chunk, as it lies in L1. Stored as side x k, it is one Nz matrix. Stored
+// as k x side, it is one for each step, which lets A reach L0A in a single load.
 template <typename T>
 struct Panel {
-  AscendC::LocalTensor<T> data;
   uint32_t side;
   uint32_t depth;
+  uint32_t step_k;
   bool k_contiguous;
   bool is_vector;  // A single row of A, kept contiguous, which is how Mmad reads it when m = 1.
-
-  // The lines that each column of blocks takes.
-  __aicore__ inline uint32_t Height() const {
-    if (is_vector) return 1;
-    return k_contiguous ? RoundUp(side, a2::kFractalLines) : RoundUp(depth, kLineElements<T>);
-  }
-
-  // The part from `k` on, which is a multiple of a line.
-  __aicore__ inline AscendC::LocalTensor<T> From(uint32_t k) const {
-    return data[k * (k_contiguous ? Height() : kLineElements<T>)];
-  }
 
   // The side as Mmad must be told it. Nd2Nz pads a transposed side with zeros.
   __aicore__ inline uint32_t MmadSide() const {
     return k_contiguous ? side : RoundUp(side, kLineElements<T>);
   }
+
+  // The elements of L1 that each unit of k takes.
+  __aicore__ inline uint32_t PaddedSide() const {
+    return is_vector ? 1 : RoundUp(MmadSide(), a2::kFractalLines);
+  }
 };
 
 template <typename T>
-__aicore__ inline void FetchPanel(const Panel<T>& panel, const AscendC::GlobalTensor<T>& matrix,
-                                  const Span& side, uint64_t whole_side, const Span& k,
-                                  uint64_t whole_k) {
+__aicore__ inline void FetchPanel(const AscendC::LocalTensor<T>& to, const Panel<T>& panel,
+                                  const AscendC::GlobalTensor<T>& matrix, uint64_t side_begin,
+                                  uint64_t whole_side, uint64_t k_begin, uint64_t whole_k) {
   if (panel.k_contiguous) {
-    CopyToNz(panel.data, matrix[side.begin * whole_k + k.begin], side.size, k.size, whole_k,
-             panel.Height());
-  } else {
-    CopyToNz(panel.data, matrix[k.begin * whole_side + side.begin], k.size, side.size, whole_side,
-             panel.Height());
+    CopyToNz(to, matrix[side_begin * whole_k + k_begin], panel.side, panel.depth, whole_k,
+             panel.PaddedSide());
+    return;
+  }
+  for (uint32_t k = 0; k < panel.depth; k += panel.step_k) {
+    const uint32_t depth = Lesser(panel.step_k, panel.depth - k);
+    CopyToNz(to[k * panel.PaddedSide()], matrix[(k_begin + k) * whole_side + side_begin], depth,
+             panel.side, whole_side, RoundUp(depth, kLineElements<T>));
   }
 }
 
-// Moves `depth` of k, from `k` on, into L0A.
+// Moves the step that starts at `k` into L0A.
 template <typename T>
-__aicore__ inline void FeedA(const AscendC::LocalTensor<T>& to, const Panel<T>& a, uint32_t k,
-                             uint32_t depth) {
+__aicore__ inline void FeedA(const AscendC::LocalTensor<T>& to, const AscendC::LocalTensor<T>& l1,
+                             const Panel<T>& a, uint32_t k, uint32_t depth) {
+  const AscendC::LocalTensor<T> from = l1[k * a.PaddedSide()];
   const Strides dense = Dense<T>::L0A(depth);
   if (a.is_vector) {
-    LoadVector(to, a.From(k), CeilDiv(depth, kFractalElements<T>));
+    LoadVector(to, from, CeilDiv(depth, kFractalElements<T>));
   } else if (a.k_contiguous) {
-    LoadA<Layout::kNz>(to, a.From(k), a.side, depth, Dense<T>::L1(a.side), dense);
+    LoadA<Layout::kNz>(to, from, a.side, depth, Dense<T>::L1(a.side), dense);
   } else {
-    LoadA<Layout::kZn>(to, a.From(k), a.side, depth, Dense<T>::L1ToTranspose(a.depth), dense);
+    LoadA<Layout::kZn>(to, from, a.side, depth, Dense<T>::L1ToTranspose(depth), dense);
   }
 }
 
 // The same for L0B.
 template <typename T>
-__aicore__ inline void FeedB(const AscendC::LocalTensor<T>& to, const Panel<T>& b, uint32_t k,
-                             uint32_t depth) {
+__aicore__ inline void FeedB(const AscendC::LocalTensor<T>& to, const AscendC::LocalTensor<T>& l1,
+                             const Panel<T>& b, uint32_t k, uint32_t depth) {
+  const AscendC::LocalTensor<T> from = l1[k * b.PaddedSide()];
   const Strides dense = Dense<T>::L0B(b.MmadSide());
   if (!b.k_contiguous) {
-    LoadB<Layout::kNz>(to, b.From(k), b.side, depth, Dense<T>::L1ToTranspose(b.depth), dense);
+    LoadB<Layout::kNz>(to, from, b.side, depth, Dense<T>::L1ToTranspose(depth), dense);
   } else if (b.side <= a2::kFractalLines) {
-    LoadVector(to, b.From(k), CeilDiv(depth, kLineElements<T>));
+    LoadVector(to, from, CeilDiv(depth, kLineElements<T>));
   } else {
-    LoadB<Layout::kZn>(to, b.From(k), b.side, depth, Dense<T>::L1(b.side), dense);
+    LoadB<Layout::kZn>(to, from, b.side, depth, Dense<T>::L1(b.side), dense);
   }
 }
 

@@ -30,7 +30,7 @@ def test_tiles_cover_the_result_and_fit_the_chip(shape, kind, batch, transposes,
     assert m * rows >= shape[0] and n * columns >= shape[1]
     assert launch.blocks == min(cores, batch * rows * columns)
     assert 2 * (m + n) * plan.chunk_k * element <= 512 * KIB - 256
-    assert 2 * max(m, n) * plan.step_k * element <= 64 * KIB
+    assert max(2 * m, plan.l0b_slots * n) * plan.step_k * element <= 64 * KIB
     assert plan.accumulators * m * n * 4 <= 128 * KIB
     assert plan.chunk_k % plan.step_k == 0 and plan.step_k % 32 == 0 and plan.step_k < 4096
 

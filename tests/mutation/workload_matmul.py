@@ -16,6 +16,10 @@ def run_tiles_that_fill_l0c():
     _multiply(torch.bfloat16, 3, 128, 240, 768, transposed=True)
 
 
+def run_tiles_that_leave_l0b_a_spare_slot():
+    _multiply(torch.float16, 3, 240, 32, 768, transposed=False)
+
+
 def run_tiles_too_small_to_order_themselves():
     _multiply(torch.int8, 4, 20, 20, 2100, transposed=False)
 
