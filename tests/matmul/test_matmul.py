@@ -5,6 +5,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.autograd import forward_ad
 
 import hans_npu
 from hans_npu import reference
@@ -150,6 +151,7 @@ def test_batches_and_vectors_broadcast_as_in_torch(backend, transposes, shapes):
     "view",
     [
         lambda x: x.mT,
+        lambda x: torch._neg_view(x[0]),
         lambda x: x[:, 1:21, 3:23],
         lambda x: x[:, ::2, ::2].mT,
         lambda x: x[1].expand(3, -1, -1),
@@ -226,6 +228,17 @@ def test_gradients_match_float64(backend, transposes, shapes):
         matmul(*ours, *transposes).backward(grad.to(backend.device))
     for x, expected in zip(ours, exact, strict=True):
         torch.testing.assert_close(x.grad.cpu().double(), expected.grad, rtol=2**-10, atol=1e-5)
+
+
+@pytest.mark.parametrize("varied", [0, 1])
+def test_forward_mode(backend, varied):
+    pair = [x.to(backend.device) for x in broadcast_operands([(5, 20), (20, 7)], (False, True))]
+    changes = list(pair)
+    changes[varied] = operand(torch.float16, *pair[varied].shape, seed=2).to(backend.device)
+    with backend.active(), forward_ad.dual_level():
+        pair[varied] = forward_ad.make_dual(pair[varied], changes[varied])
+        result = matmul(*pair, False, True, out_dtype=torch.float32)
+        assert_product(forward_ad.unpack_dual(result).tangent, *changes, False, True)
 
 
 def test_gradients_of_float32_results_and_of_gradients():

@@ -2,13 +2,15 @@
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from hans_npu import _core
 from hans_npu._backend import KernelBackend, kernels_for
-from hans_npu.ops._library import define, require_usable
+from hans_npu.ops._autograd import differentiate, run_below_autograd
+from hans_npu.ops._library import define, require_one_device, require_usable
 
 # The largest K at which K products of -128 and -128 still fit an int32.
 MAX_INT8_DEPTH = (2**31 - 1) // 128**2
@@ -81,6 +83,7 @@ def _empty_result(
     *,
     out_dtype: torch.dtype | None = None,
 ) -> torch.Tensor:
+    require_one_device(a=a, b=b)
     dtype = _result_type(a, b, out_dtype)
     return a.new_empty(_result_shape(a, b, transpose_a, transpose_b), dtype=dtype)
 
@@ -149,13 +152,6 @@ def _launch(
     kernels.launch(launch, a, b, result)
 
 
-def _save_operands(
-    ctx: Any, inputs: tuple[Any, ...], keyword_only_inputs: dict[str, Any], output: torch.Tensor
-) -> None:
-    a, b, ctx.transpose_a, ctx.transpose_b = inputs
-    ctx.save_for_backward(a, b)
-
-
 def _summed_product(x: torch.Tensor, y: torch.Tensor, shape: torch.Size) -> torch.Tensor:
     """x @ y, summed over the batch axes that `shape` lacks. They join K, so it rounds only once."""
     batch = torch.broadcast_shapes(x.shape[:-2], y.shape[:-2])
@@ -171,23 +167,40 @@ def _summed_product(x: torch.Tensor, y: torch.Tensor, shape: torch.Size) -> torc
     return torch.ops.hans.matmul(x, y).reshape(shape)
 
 
-def _backward(ctx: Any, grad: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-    a, b = ctx.saved_tensors
-    left, right = _as_matrices(a, b, ctx.transpose_a, ctx.transpose_b)
-    grad = _with_vector_axes(grad, a, b).to(a.dtype)
+def _gradient(of: torch.Tensor, transposed: bool, x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+    """x @ y in the shape in which the operand `of` was given."""
+    if of.ndim == 1:
+        return _summed_product(x, y, torch.Size((x.shape[-2], y.shape[-1]))).flatten()
+    return _summed_product(*((y.mT, x.mT) if transposed else (x, y)), of.shape)
 
-    def gradient(of: torch.Tensor, transposed: bool, x: torch.Tensor, y: torch.Tensor) -> Any:
-        if of.ndim == 1:
-            return _summed_product(x, y, torch.Size((x.shape[-2], y.shape[-1]))).flatten()
-        return _summed_product(*((y.mT, x.mT) if transposed else (x, y)), of.shape)
 
-    wants_a, wants_b = ctx.needs_input_grad[:2]
-    return (
-        gradient(a, ctx.transpose_a, grad, right.mT) if wants_a else None,
-        gradient(b, ctx.transpose_b, left.mT, grad) if wants_b else None,
-        None,
-        None,
-    )
+class _Derivatives(torch.autograd.Function):
+    @staticmethod
+    def forward(operator: Callable[..., torch.Tensor], *arguments: Any) -> torch.Tensor:
+        return run_below_autograd(operator, *arguments)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
+        ctx.operator, a, b, *ctx.transposes = inputs
+        ctx.save_for_backward(a, b)
+        ctx.save_for_forward(a, b)
+
+    @staticmethod
+    def backward(ctx: Any, grad: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        a, b = ctx.saved_tensors
+        transpose_a, transpose_b = ctx.transposes
+        left, right = _as_matrices(a, b, transpose_a, transpose_b)
+        grad = _with_vector_axes(grad, a, b).to(a.dtype)
+        grad_a = _gradient(a, transpose_a, grad, right.mT) if ctx.needs_input_grad[1] else None
+        grad_b = _gradient(b, transpose_b, left.mT, grad) if ctx.needs_input_grad[2] else None
+        return None, grad_a, grad_b, None, None
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: torch.Tensor) -> torch.Tensor:
+        (a, b), (change_a, change_b) = ctx.saved_tensors, tangents[1:3]
+        return ctx.operator(change_a, b, *ctx.transposes) + ctx.operator(
+            a, change_b, *ctx.transposes
+        )
 
 
 define(
@@ -196,4 +209,4 @@ define(
     _matmul,
     _empty_result,
 )
-torch.library.register_autograd("hans::matmul", _backward, setup_context=_save_operands)
+differentiate(torch.ops.hans.matmul.default, _Derivatives)
