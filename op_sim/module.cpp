@@ -70,6 +70,7 @@ std::vector<std::string> KernelNames() {
 PYBIND11_MODULE(_sim, module) {
   module.def("launch", &hans_npu::sim::Launch);
   module.def("kernel_names", &hans_npu::sim::KernelNames);
+  module.attr("L2_BYTES_PER_SECOND") = hans_npu::sim::cost::kL2BytesPerSecond;
   module.attr("MEMORY_BYTES_PER_SECOND") = hans_npu::sim::cost::kMemoryBytesPerSecond;
   module.attr("SORT_CYCLES_PER_ELEMENT") = hans_npu::sim::cost::kSortElement;
   module.attr("CYCLES_PER_SECOND") = hans_npu::sim::cost::kCyclesPerSecond;

@@ -1,6 +1,7 @@
 from typing import Any
 
 CYCLES_PER_SECOND: float
+L2_BYTES_PER_SECOND: float
 MEMORY_BYTES_PER_SECOND: float
 SORT_CYCLES_PER_ELEMENT: float
 
