@@ -20,6 +20,9 @@ constexpr uint32_t kMergeWays = 4;
 constexpr uint32_t kMaxMergeList = 4095;
 
 constexpr uint32_t kUbBytes = 192 * 1024;
+// Consecutive blocks of UB lie in consecutive groups, and each 64 KiB in another bank of its group.
+constexpr uint32_t kUbBankGroups = 16;
+constexpr uint32_t kUbBankSpanBytes = 64 * 1024;
 // The top 8 KiB are scratch for library calls such as Select; 256 bytes serve mixed kernels.
 constexpr uint32_t kUbScratchBytes = 8 * 1024;
 constexpr uint32_t kUbReservedBytes = kUbScratchBytes + 256;

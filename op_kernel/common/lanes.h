@@ -6,6 +6,7 @@
 
 #include "hans_npu/chip.h"
 #include "kernel_operator.h"
+#include "op_kernel/common/sync.h"
 
 namespace hans_npu {
 
@@ -36,7 +37,7 @@ __aicore__ inline AscendC::BinaryRepeatParams SameEveryRepeat() {
 // Fills block i of `blocks` with element i of `values`. `count` is a multiple of 8.
 template <typename T>
 __aicore__ inline void SpreadOverBlocks(const LocalTensor<T>& blocks, const LocalTensor<T>& values,
-                                        uint32_t count) {
+                                        uint32_t count HANS_NPU_AND_CALLER) {
   AscendC::Brcb(blocks, values, count / kRepeatBlocks, {1, kRepeatBlocks});
 }
 
@@ -46,7 +47,7 @@ constexpr bool kIsFloat = std::is_same_v<T, half> || std::is_same_v<T, float>;
 // Converts values that the new type holds exactly.
 template <typename To, typename From>
 __aicore__ inline void Convert(const LocalTensor<To>& to, const LocalTensor<From>& from,
-                               uint32_t count) {
+                               uint32_t count HANS_NPU_AND_CALLER) {
   // The chip wants a rounding mode from a float to an integer of 16 bits or more, and only then.
   constexpr bool kRounds = kIsFloat<From> && !kIsFloat<To> && sizeof(To) > 1;
   AscendC::Cast(to, from, kRounds ? AscendC::RoundMode::CAST_RINT : AscendC::RoundMode::CAST_NONE,
@@ -59,7 +60,8 @@ constexpr uint32_t kInt32Shift = 2;
 // table[offsets[i] / sizeof(T)] for each i: offsets count bytes.
 template <typename T>
 __aicore__ inline void LookUp(const LocalTensor<T>& to, const LocalTensor<T>& table,
-                              const LocalTensor<int32_t>& offsets, uint32_t count) {
+                              const LocalTensor<int32_t>& offsets,
+                              uint32_t count HANS_NPU_AND_CALLER) {
   AscendC::Gather(to, table, As<uint32_t>(offsets), 0, count);
 }
 
@@ -69,14 +71,14 @@ using Unsigned = std::make_unsigned_t<T>;
 // Logical shifts of any integer tensor. The chip's signed left shift keeps the sign bit.
 template <typename T>
 __aicore__ inline void ShiftUp(const LocalTensor<T>& to, const LocalTensor<T>& from, uint32_t bits,
-                               uint32_t count) {
+                               uint32_t count HANS_NPU_AND_CALLER) {
   AscendC::ShiftLeft(As<Unsigned<T>>(to), As<Unsigned<T>>(from), static_cast<Unsigned<T>>(bits),
                      static_cast<int32_t>(count));
 }
 
 template <typename T>
 __aicore__ inline void ShiftDown(const LocalTensor<T>& to, const LocalTensor<T>& from,
-                                 uint32_t bits, uint32_t count) {
+                                 uint32_t bits, uint32_t count HANS_NPU_AND_CALLER) {
   AscendC::ShiftRight(As<Unsigned<T>>(to), As<Unsigned<T>>(from), static_cast<Unsigned<T>>(bits),
                       static_cast<int32_t>(count));
 }

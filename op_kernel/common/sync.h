@@ -8,6 +8,7 @@
 // A checking tool may define this as a defaulted parameter, to learn which line called a wrapper.
 #ifndef HANS_NPU_CALLER
 #define HANS_NPU_CALLER
+#define HANS_NPU_AND_CALLER
 #endif
 
 namespace hans_npu {

@@ -9,6 +9,7 @@
 #include <cstdint>
 
 #include "hans_npu/chip.h"
+#include "hans_npu/integer.h"
 #include "kernel_operator.h"
 
 namespace hans_npu {
@@ -25,6 +26,23 @@ struct Region {
   static constexpr uint32_t kOffset = Previous::kEnd;
   static constexpr uint32_t kBlocks = (kCount * sizeof(T) + a2::kBlockBytes - 1) / a2::kBlockBytes;
   static constexpr uint32_t kEnd = kOffset + kBlocks * a2::kBlockBytes;
+};
+
+// A repeat covers half of the bank groups, and takes two cycles if two sources share groups, or a
+// source and the destination share banks. These two gaps keep an instruction's operands apart.
+
+// What follows starts the next 64 KiB, in banks of its own.
+template <typename Previous>
+struct NextBanks {
+  static constexpr uint32_t kEnd = RoundUp(Previous::kEnd, a2::kUbBankSpanBytes);
+};
+
+// What follows is always in the groups that the region `Previous` is not in.
+template <typename Previous>
+struct OtherGroups {
+  static constexpr uint32_t kPeriod = a2::kUbBankGroups * a2::kBlockBytes;
+  static constexpr uint32_t kEnd =
+      Previous::kOffset + RoundUp(Previous::kEnd - Previous::kOffset, kPeriod) + kPeriod / 2;
 };
 
 // Owns the kernel's TPipe, so it comes before any event or ring.

@@ -1,6 +1,8 @@
 // Every figure of the cost model, in core cycles unless named otherwise.
 #pragma once
 
+#include "hans_npu/chip.h"
+
 namespace hans_npu::sim::cost {
 
 // DOCUMENTED by the vendor, or derived from its benchmarks.
@@ -16,10 +18,9 @@ constexpr double kSlowReduceRepeat = 7;
 constexpr double kGatherElement = 1.0 / 5;
 constexpr double kSortElement = 1.0 / 2;
 constexpr double kTranscendentalElement = 1.0 / 32;
-// Consecutive blocks of UB lie in consecutive groups, and each 64 KiB in another bank of its group.
-constexpr unsigned kBankGroups = 16;
-constexpr unsigned kBanksPerGroup = 3;
-constexpr unsigned kBankSpanBytes = 64 * 1024;
+constexpr unsigned kBankGroups = a2::kUbBankGroups;
+constexpr unsigned kBankSpanBytes = a2::kUbBankSpanBytes;
+constexpr unsigned kBanksPerGroup = a2::kUbBytes / kBankSpanBytes;
 // What all cores together reached in a large aligned read, and L2's nominal rate.
 constexpr double kMemoryBytesPerSecond = 1.49e12;
 constexpr double kL2BytesPerSecond = 5e12;
