@@ -8,6 +8,7 @@ import torch
 from hans_npu import _core
 from hans_npu._backend import kernels_for
 from hans_npu._memory import copy_bits, empty, packed, require_disjoint, require_storage, span
+from hans_npu.ops import _hans_kernels
 from hans_npu.ops._hans_arguments import (
     Buffers,
     checked_cores,
@@ -82,8 +83,6 @@ def _encode_out(
             span(values), x.itemsize, *map(span, buffers), statistic, reshuff, cores, threads
         )
     else:
-        from hans_npu.ops import _hans_kernels
-
         _hans_kernels.encode(
             backend,
             _flat(values),
@@ -174,8 +173,6 @@ def _decode_out(
         threads = torch.get_num_threads()
         _core.hans_cpu_decode(span(values), out.itemsize, *map(span, buffers), reshuff, threads)
     else:
-        from hans_npu.ops import _hans_kernels
-
         _hans_kernels.decode(
             backend, *_for_kernels(buffers), _flat(values), reshuff=reshuff, status=status
         )
