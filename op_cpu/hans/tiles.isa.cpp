@@ -1,6 +1,5 @@
 // Packs and unpacks tiles. A state has up to 24 bits between its shift and its write, so it is
-// handled as two 16-bit words. Whether a group is full is as good as random: nothing branches on
-// it.
+// handled as two 16-bit words. Nothing branches on whether a group is full, which is near random.
 #include "op_cpu/hans/values.h"
 
 HANS_NPU_PATH_BEGIN
@@ -29,11 +28,12 @@ HANS_NPU_INLINE void PrefetchNextTile(const Run& tile, size_t step) {
 template <size_t kItemBytes>
 HANS_NPU_INLINE void Rank(const Run& tile, const SymbolMap& rank_of_symbol, uint8_t* ranks,
                           U8* any) {
+  constexpr size_t kGroupBytes = kGroupValues * kItemBytes;
+  constexpr size_t kGroupsAhead = 4;
   const SymbolTable table(rank_of_symbol);
   for (size_t group = 0; group < tile.groups; ++group) {
     PrefetchNextTile<kItemBytes>(tile, group);
-    constexpr size_t kGroupBytes = kGroupValues * kItemBytes;
-    Prefetch<kGroupBytes, Cache::kL1>(tile.values, (group + 4) * kGroupBytes);
+    Prefetch<kGroupBytes, Cache::kL1>(tile.values, (group + kGroupsAhead) * kGroupBytes);
     U8 bits{};
     for (size_t part = 0; part < kParts; ++part) {
       const size_t at = group * kGroupValues + part * kLanes;

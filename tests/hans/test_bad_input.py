@@ -168,6 +168,13 @@ def test_damaged_streams(backend, stream):
     assert decode(backend, stream, WORDS, reshuff=True) is None
 
 
+def test_counters_that_claim_more_blocks_than_there_are(backend):
+    words = generate("constant", 1, 2 * 4096, 2)
+    stream = reference.encode(words, fixed_bytes=512 + 8448 + 384)
+    stream.fixed[512 + 256 + 8192 :] = 0
+    assert decode(backend, stream, words, reshuff=False) is None
+
+
 def test_good_streams_decoded_wrongly(backend):
     assert np.array_equal(decode(backend, WHOLE, WORDS, reshuff=True), WORDS)
     assert decode(backend, WHOLE, WORDS, reshuff=False) is None

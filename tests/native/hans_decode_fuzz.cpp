@@ -40,7 +40,7 @@ void Damage(Random& random, HansBuffers& stream, bool& reshuff, uint64_t& count)
   const uint64_t word = random() % kTileGroups * sizeof(uint32_t);
 
   for (int blows = 1 + random() % 2; blows > 0; --blows) {
-    switch (random() % 12) {
+    switch (random() % 13) {
       case 0:
         DamageWord(random, stream.fixed, random() % (kOverflowWord + 1) * sizeof(uint32_t));
         break;
@@ -77,6 +77,11 @@ void Damage(Random& random, HansBuffers& stream, bool& reshuff, uint64_t& count)
         break;
       case 10:
         reshuff = !reshuff;
+        break;
+      case 11:  // Every group then claims a block, which can be more than the payload holds.
+        if (payload != 0 && end <= stream.fixed.size()) {
+          std::memset(&stream.fixed[end - kCountersBytes], 0, kCountersBytes);
+        }
         break;
       default:
         count = random() % 2 ? count + random() % 100 : random() % (count + 1);

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 
@@ -94,19 +95,9 @@ def _encode_out(
         )
 
 
-def _encode_out_fake(
-    x: Tensor,
-    reshuff: bool = True,
-    *,
-    pdf: Tensor,
-    mantissa: Tensor,
-    fixed: Tensor,
-    var: Tensor,
-    statistic: bool = True,
-    cores: int | None = None,
-    status: Tensor | None = None,
-) -> None:
-    _require_kinds("x", x, Buffers(pdf, mantissa, fixed, var), status)
+def _encode_out_fake(x: Tensor, reshuff: bool = True, **named: Any) -> None:
+    buffers = Buffers(*(named[name] for name in Buffers._fields))
+    _require_kinds("x", x, buffers, named.get("status"))
 
 
 def _decode(
@@ -131,17 +122,8 @@ def _decode(
     return out
 
 
-def _decode_fake(
-    pdf: Tensor,
-    mantissa: Tensor,
-    fixed: Tensor,
-    var: Tensor,
-    shape: Sequence[int],
-    dtype: torch.dtype,
-    reshuff: bool = True,
-    *,
-    status: Tensor | None = None,
-) -> Tensor:
+def _decode_fake(*arguments: Any, status: Tensor | None = None) -> Tensor:
+    pdf, mantissa, fixed, var, shape, dtype, *_ = arguments
     out = pdf.new_empty(shape, dtype=dtype)
     _require_kinds("the result", out, Buffers(pdf, mantissa, fixed, var), status)
     return out
@@ -180,17 +162,8 @@ def _decode_out(
         copy_bits(out, values)
 
 
-def _decode_out_fake(
-    pdf: Tensor,
-    mantissa: Tensor,
-    fixed: Tensor,
-    var: Tensor,
-    reshuff: bool = True,
-    *,
-    out: Tensor,
-    status: Tensor | None = None,
-) -> None:
-    _require_kinds("out", out, Buffers(pdf, mantissa, fixed, var), status)
+def _decode_out_fake(*arguments: Any, out: Tensor, status: Tensor | None = None) -> None:
+    _require_kinds("out", out, Buffers(*arguments[:4]), status)
 
 
 def _require_kinds(name: str, values: Tensor, buffers: Buffers, status: Tensor | None) -> None:
