@@ -37,7 +37,9 @@ def linear(
     if weight.codec != "dense" or weight.dtype not in DTYPES:
         return functional.linear(x, _whole(weight, status), bias)
     with checked_status(weight.payload, status) as status:
-        return torch.ops.hans.dense_linear(x, weight.payload, weight.shape[0], bias, exact, status)
+        return torch.ops.hans.dense_linear(
+            x, weight.payload, weight.shape[0], bias, exact, status=status
+        )
 
 
 def _whole(weight: CompressedTensor, status: torch.Tensor | None) -> torch.Tensor:

@@ -134,7 +134,7 @@ def test_opcheck(backend, dtype):
         backend.opcheck(hans.encode.default, (x,))
         backend.opcheck(hans.encode.out, (x,), {**zeroed_buffers(x), "status": status})
         backend.opcheck(hans.decode.default, (*stream, x.shape, dtype))
-        backend.opcheck(hans.decode.status, (*stream, x.shape, dtype), {"status": status})
+        backend.opcheck(hans.decode.default, (*stream, x.shape, dtype), {"status": status})
         backend.opcheck(hans.decode.out, stream, {"out": torch.zeros_like(x)})
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch._subclasses.functional_tensor import FunctionalTensorMode
 
 from hans_npu._backend import plain
 from hans_npu._memory import require_storage
@@ -11,6 +12,7 @@ from hans_npu._memory import require_storage
 # Library, not custom_op: a call costs a seventh as much, and the first does not import the
 # compiler. In return, an operator bumps the version of what it writes (see mark_written).
 _library = torch.library.Library("hans", "FRAGMENT")
+_STATUS_AND_RESULT = ", *, Tensor(a!)? status=None) -> Tensor"
 
 
 def define(schema: str, run: Callable[..., Any], fake: Callable[..., Any]) -> None:
@@ -19,7 +21,40 @@ def define(schema: str, run: Callable[..., Any], fake: Callable[..., Any]) -> No
     _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
     _library.impl(name, run, "CompositeExplicitAutograd")
     _library.impl(name, _with_plain_inputs(schema, run), "PrivateUse1")
-    torch.library.register_fake(f"hans::{name}", fake, lib=_library)
+    torch.library.register_fake(f"hans::{name}", _on_one_device(schema, fake), lib=_library)
+    if schema.endswith(_STATUS_AND_RESULT):
+        _trace_without_status(schema, run, fake)
+
+
+def _trace_without_status(schema: str, run: Callable[..., Any], fake: Callable[..., Any]) -> None:
+    """Inductor fails on a single result beside a written argument that is None.
+
+    So such a call is traced as a private twin that has no `status` at all.
+    """
+    name, _, arguments = schema.removesuffix(_STATUS_AND_RESULT).partition("(")
+    twin = "_" + name.replace(".", "_")
+    define(f"{twin}({arguments}) -> Tensor", run, fake)
+
+    def functionalize(mode: Any, operator: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if kwargs.get("status") is None:
+            operator, kwargs = getattr(torch.ops.hans, twin).default, {}
+        return mode.__torch_dispatch__(operator, types, args, kwargs)
+
+    torch.library.register_torch_dispatch(
+        f"hans::{name}", FunctionalTensorMode, functionalize, lib=_library
+    )
+
+
+def _on_one_device(schema: str, fake: Callable[..., Any]) -> Callable[..., Any]:
+    """One meta tensor among real ones sends a call to the fake, which must not answer it."""
+    names = [argument.name for argument in torch._C.parse_schema(schema).arguments]
+
+    def checked(*args: Any, **kwargs: Any) -> Any:
+        given = dict(zip(names, args, strict=False)) | kwargs
+        _require_one_device(**{k: v for k, v in given.items() if isinstance(v, torch.Tensor)})
+        return fake(*args, **kwargs)
+
+    return checked
 
 
 def mark_not_differentiable(*names: str) -> None:
@@ -47,8 +82,7 @@ def mark_written(*tensors: torch.Tensor | None) -> None:
     torch.autograd.graph.increment_version([t for t in tensors if t is not None])
 
 
-def require_one_device(**tensors: torch.Tensor | None) -> None:
-    """Every tensor given is on the first one's device. Unlike `require_usable`, it suits fakes."""
+def _require_one_device(**tensors: torch.Tensor | None) -> None:
     given = [(name, tensor) for name, tensor in tensors.items() if tensor is not None]
     first, device = given[0][0], given[0][1].device
     for name, tensor in given:
@@ -58,7 +92,7 @@ def require_one_device(**tensors: torch.Tensor | None) -> None:
 
 def require_usable(**tensors: torch.Tensor | None) -> None:
     """Every tensor given is on the first one's device and still has its storage."""
-    require_one_device(**tensors)
+    _require_one_device(**tensors)
     for name, tensor in tensors.items():
         if tensor is not None:
             require_storage(name, tensor)

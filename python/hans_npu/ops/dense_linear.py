@@ -54,6 +54,7 @@ def _fake(
     rows: int,
     bias: torch.Tensor | None = None,
     exact: bool = False,
+    *,
     status: torch.Tensor | None = None,
 ) -> torch.Tensor:
     return x.new_empty(_result_shape(x, stream, rows, bias, status))
@@ -65,6 +66,7 @@ def _linear(
     rows: int,
     bias: torch.Tensor | None = None,
     exact: bool = False,
+    *,
     status: torch.Tensor | None = None,
 ) -> torch.Tensor:
     shape = _result_shape(x, stream, rows, bias, status)
@@ -121,7 +123,7 @@ class _Differentiable(torch.autograd.Function):
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
-        ctx.operator, x, stream, ctx.rows, _, ctx.exact, _ = inputs
+        ctx.operator, x, stream, ctx.rows, _, ctx.exact = inputs
         ctx.columns = x.shape[-1]
         ctx.save_for_backward(stream)
         ctx.save_for_forward(stream)
@@ -141,7 +143,7 @@ class _Differentiable(torch.autograd.Function):
             of_x = sums.to(grad.dtype).view(*grad.shape[:-1], ctx.columns)
         if ctx.needs_input_grad[4]:
             of_bias = flat.sum(0)
-        return None, of_x, None, None, of_bias, None, None
+        return None, of_x, None, None, of_bias, None
 
     @staticmethod
     def jvp(ctx: Any, *tangents: torch.Tensor | None) -> torch.Tensor:
@@ -151,7 +153,7 @@ class _Differentiable(torch.autograd.Function):
 
 define(
     "dense_linear(Tensor x, Tensor stream, SymInt out_features, Tensor? bias=None, "
-    "bool exact=False, Tensor(a!)? status=None) -> Tensor",
+    "bool exact=False, *, Tensor(a!)? status=None) -> Tensor",
     _linear,
     _fake,
 )

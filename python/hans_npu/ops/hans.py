@@ -8,7 +8,7 @@ import torch
 
 from hans_npu import _core
 from hans_npu._backend import kernels_for
-from hans_npu._memory import copy_bits, empty, packed, require_disjoint, require_storage, span
+from hans_npu._memory import copy_bits, empty, packed, require_disjoint, span
 from hans_npu.ops import _hans_kernels
 from hans_npu.ops._hans_arguments import (
     Buffers,
@@ -21,8 +21,8 @@ from hans_npu.ops._library import (
     define,
     mark_not_differentiable,
     mark_written,
-    require_one_device,
     require_status,
+    require_usable,
 )
 from hans_npu.ops.hans_sizes import hans_buffer_sizes
 
@@ -167,17 +167,14 @@ def _decode_out_fake(*arguments: Any, out: Tensor, status: Tensor | None = None)
 
 
 def _require_kinds(name: str, values: Tensor, buffers: Buffers, status: Tensor | None) -> None:
-    """The fakes check this too: one meta tensor among real ones sends a call to them."""
     require_dtype(name, values.dtype)
     require_buffers(buffers, values.dtype)
     require_status(status)
-    require_one_device(**buffers._asdict(), **{name: values}, status=status)
 
 
 def _require_stream(name: str, values: Tensor, buffers: Buffers, status: Tensor | None) -> None:
     _require_kinds(name, values, buffers, status)
-    for each, tensor in ({name: values} | buffers._asdict() | _given(status)).items():
-        require_storage(each, tensor)
+    require_usable(**buffers._asdict(), **{name: values}, status=status)
     require_contiguous(**buffers._asdict())
     _core.hans_check_sizes(
         values.numel(), values.itemsize, buffers.mantissa.nbytes, buffers.fixed.nbytes
@@ -210,14 +207,11 @@ define(
     _encode_out,
     _encode_out_fake,
 )
-# Two overloads, because inductor fails on a single result beside a written argument that is None.
-_DECODE_ARGUMENTS = (
-    "Tensor pdf, Tensor mantissa, Tensor fixed, Tensor var, SymInt[] shape, ScalarType dtype,"
-    " bool reshuff=True"
-)
-define(f"decode({_DECODE_ARGUMENTS}) -> Tensor", _decode, _decode_fake)
 define(
-    f"decode.status({_DECODE_ARGUMENTS}, *, Tensor(a!)? status) -> Tensor", _decode, _decode_fake
+    "decode(Tensor pdf, Tensor mantissa, Tensor fixed, Tensor var, SymInt[] shape,"
+    " ScalarType dtype, bool reshuff=True, *, Tensor(a!)? status=None) -> Tensor",
+    _decode,
+    _decode_fake,
 )
 define(
     "decode.out(Tensor pdf, Tensor mantissa, Tensor fixed, Tensor var, bool reshuff=True, *,"
@@ -225,4 +219,4 @@ define(
     _decode_out,
     _decode_out_fake,
 )
-mark_not_differentiable("encode", "encode.out", "decode", "decode.status", "decode.out")
+mark_not_differentiable("encode", "encode.out", "decode", "decode.out")

@@ -10,7 +10,7 @@ import torch
 from hans_npu import _core
 from hans_npu._backend import KernelBackend, kernels_for
 from hans_npu.ops._autograd import differentiate, run_below_autograd
-from hans_npu.ops._library import define, require_one_device, require_usable
+from hans_npu.ops._library import define, require_usable
 
 # The largest K at which K products of -128 and -128 still fit an int32.
 MAX_INT8_DEPTH = (2**31 - 1) // 128**2
@@ -83,7 +83,6 @@ def _empty_result(
     *,
     out_dtype: torch.dtype | None = None,
 ) -> torch.Tensor:
-    require_one_device(a=a, b=b)
     dtype = _result_type(a, b, out_dtype)
     return a.new_empty(_result_shape(a, b, transpose_a, transpose_b), dtype=dtype)
 
