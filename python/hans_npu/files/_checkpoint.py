@@ -16,6 +16,9 @@ from hans_npu.files._buffers import Scratch, as_tensor
 from hans_npu.files._header import Entry
 from hans_npu.files._source import Source, StrPath, located
 
+# Read at once: enough to share among threads, and still in the cache for its checksums.
+_WINDOW_BYTES = 16 * CHUNK_BYTES
+
 
 class Checkpoint(Source):
     def __init__(self, path: StrPath) -> None:
@@ -108,12 +111,13 @@ class Checkpoint(Source):
         self, entry: Entry, head: _container.Head, payload: np.ndarray, start: int, end: int
     ) -> int:
         """Read and verify the chunks that hold these bytes, and return where the last ends."""
-        chunks = range(start - start % CHUNK_BYTES, min(end, head.payload_bytes), CHUNK_BYTES)
-        # A chunk at a time, so that it is still in the cache for its checksum.
-        for at in chunks if start < end else ():
-            end = min(at + CHUNK_BYTES, head.payload_bytes)
-            self._read_stored(entry, payload[at:end], head.size + at)
-            head.verify(payload[at:end].data, at)
+        if start >= end:
+            return end
+        end = min(end + -end % CHUNK_BYTES, head.payload_bytes)
+        for at in range(start - start % CHUNK_BYTES, end, _WINDOW_BYTES):
+            window = payload[at : min(at + _WINDOW_BYTES, end)]
+            self._read_stored(entry, window, head.size + at)
+            head.verify(window.data, at)
         return end
 
     def _read_stored(self, entry: Entry, row: np.ndarray, at: int = 0) -> None:

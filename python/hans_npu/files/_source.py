@@ -8,7 +8,9 @@ from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import numpy as np
+import torch
 
+from hans_npu import _core
 from hans_npu._core import CorruptDataError
 
 MAX_JSON_BYTES = 100_000_000  # The safetensors library's limit on a header.
@@ -47,13 +49,10 @@ class Source:
         self.size = self._opened.st_size
 
     def read_into(self, buffer: np.ndarray, at: int) -> None:
-        """Fill a row of uint8 with the bytes from `at`."""
-        done = 0
-        while done < len(buffer):
-            count = os.preadv(self._file.fileno(), [buffer[done:].data], at + done)
-            if count == 0:
-                raise CorruptDataError("the file was truncated while it was open")
-            done += count
+        """Fill a contiguous array with the bytes from `at`."""
+        span = buffer.ctypes.data, buffer.nbytes
+        if error := _core.read_file(self._file.fileno(), at, span, torch.get_num_threads()):
+            raise OSError(error, os.strerror(error), self.path)
 
     def read(self, at: int, count: int) -> bytes:
         buffer = np.empty(count, np.uint8)
