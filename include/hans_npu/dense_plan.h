@@ -3,10 +3,8 @@
 
 #include <cstdint>
 
-#include "hans_npu/chip.h"
 #include "hans_npu/dense_format.h"
 #include "hans_npu/portable.h"
-#include "hans_npu/split.h"
 
 namespace hans_npu::dense {
 
@@ -42,7 +40,8 @@ struct DecodePlan {
   uint64_t row_words;
   uint64_t index_limit;
   uint64_t row_pieces;  // Enough for any row, so a row's last may be empty.
-  Split pieces;
+  uint64_t rows;
+  uint64_t cores;
 };
 
 // Each core has room in the workspace for all of a block's planes but the top one.

@@ -12,18 +12,19 @@ namespace hans_npu::dense {
 namespace {
 
 // Both kernels' maps of UB are fixed, and fill the budget.
-Split SplitAmongCores(const Chip& chip, uint64_t items) {
+uint32_t CoresFor(const Chip& chip, uint64_t items) {
   Work work{items};
   work.ub_bytes_fixed = a2::kUbBudget;
-  return SplitWork(work, chip);
+  return SplitWork(work, chip).cores;
 }
 
 // No stream holds this many words, so the kernel refuses it, and sums of it do not overflow.
 uint64_t Capped(uint64_t words) { return std::min(words, kMaxWords + 1); }
 
 Launch LaunchDecode(const Chip& chip, DecodePlan& plan, uint64_t rows) {
-  plan.pieces = SplitAmongCores(chip, rows * plan.row_pieces);
-  const uint32_t cores = plan.pieces.cores;
+  const uint32_t cores = CoresFor(chip, rows * plan.row_pieces);
+  plan.rows = rows;
+  plan.cores = cores;
   return MakeLaunch("dense_decode", cores, plan, SparePlanesAt(plan.layout, cores));
 }
 
@@ -38,7 +39,7 @@ Launch TileEncode(const Chip& chip, const Layout& layout, uint64_t words) {
   EncodePlan plan{};
   plan.layout = layout;
   plan.words = words;
-  plan.cores = std::min(SplitAmongCores(chip, blocks).cores, kMaxEncodeCores);
+  plan.cores = std::min(CoresFor(chip, blocks), kMaxEncodeCores);
   // Slabs of at most 1 MiB stay in L2 until they are moved.
   const uint64_t each = std::max<uint64_t>(CeilDiv(blocks, plan.cores), 1);
   const uint64_t rounds = CeilDiv(each, kMaxShareBlocks / layout.word_bytes);

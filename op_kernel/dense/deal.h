@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "hans_npu/dense_plan.h"
+#include "hans_npu/split.h"
 #include "kernel_operator.h"
 #include "op_kernel/common/sync.h"
 #include "op_kernel/dense/encode_map.h"
@@ -44,7 +45,7 @@ class Dealer {
       const uint32_t count = Lesser(words - at, TileWords());
       const ByteTensor tile = input_.BeginUse();
       if (layout_.word_bytes == 1) {
-        Widen(parts[at], tile, count);
+        Widen(parts[at], tile, ub_.Get<Scratch>()[at], count);
       } else if (parts_ == 1) {
         offsets_.Apply(parts[at], As<int16_t>(tile), block * kBlockWords + at, count);
       } else {
@@ -61,6 +62,7 @@ class Dealer {
   // Puts a plane of the part last read in List, as halves. Each is the high byte of a product.
   __aicore__ inline void Deal(uint32_t plane, uint32_t words) const {
     const Lanes list = ub_.Get<List>();
+    const Lanes scratch = ub_.Get<Scratch>();
     Lanes from = ub_.Get<Parts>();
     const bool is_half = layout_.arrangement == Arrangement::kHalf;
     const bool upper = plane % 2 == 1;
@@ -75,10 +77,10 @@ class Dealer {
         from = list;
       }
       if (is_half || !upper) {
-        KeepBits(list, from, upper ? ub_.Get<HalfTopPlaneMask>() : ub_.Get<SecondPlaneMask>(),
+        KeepBits(scratch, from, upper ? ub_.Get<HalfTopPlaneMask>() : ub_.Get<SecondPlaneMask>(),
                  words);
         AscendC::PipeBarrier<PIPE_V>();
-        from = list;
+        from = scratch;
         factor = upper ? 0x0102 : 0x0101;
       } else {
         factor = 0x0002;
@@ -89,9 +91,9 @@ class Dealer {
       AscendC::PipeBarrier<PIPE_V>();
       from = list;
     }
-    ShiftDown(list, from, kByteBits, words);
+    ShiftDown(scratch, from, kByteBits, words);
     AscendC::PipeBarrier<PIPE_V>();
-    Convert(As<half>(list), list, words);
+    Convert(As<half>(list), scratch, words);
   }
 
  private:

@@ -45,7 +45,6 @@ class Decoder {
         blocks_bytes_(plan.stream_bytes - BlocksAt(front.table.bytes, front.words)),
         spare_planes_(workspace + SparePlanesAt(plan.layout, AscendC::GetBlockIdx())) {
     FillConstants(ub);
-    AscendC::PipeBarrier<PIPE_V>();
   }
 
   // Writes the words [begin, end) of a block. False if it is damaged.
@@ -65,17 +64,16 @@ class Decoder {
       spilled = true;
     }
 
-    const bool intact = Open(top, words);
+    if (!Open(top, words)) return false;
     if (spilled) Fence<HardEvent::MTE3_MTE2>();
-    for (uint32_t next = begin; intact && next < end;) {
+    for (uint32_t next = begin; next < end;) {
       const Window window = WindowAt(next, end, joiner_.TileWords());
       joiner_.Fetch(lower, window);
-      joiner_.Join(out + (next - begin) * planes_, lower, expander_.Tile(window.at, window.count),
-                   window, block * kBlockWords + window.at);
+      Read(window, end);
+      joiner_.Join(out + (next - begin) * planes_, lower, window, block * kBlockWords + window.at);
       next += window.wanted;
     }
-    expander_.Close();
-    return intact;
+    return true;
   }
 
  private:
@@ -107,19 +105,28 @@ class Decoder {
   }
 
   __aicore__ inline bool Open(uint32_t plane, uint32_t words) {
-    return expander_.Open(sources_[plane], sections_[plane], front_.table.planes[plane], words);
+    if (expander_.Open(sources_[plane], sections_[plane], front_.table.planes[plane], words))
+      return true;
+    expander_.Close();
+    return false;
+  }
+
+  // Closes the section after its last window, so that the next can load while that is joined.
+  __aicore__ inline void Read(const Window& window, uint32_t end) {
+    expander_.Read(window.at, window.count);
+    if (window.at + window.count >= end) expander_.Close();
   }
 
   // UB has room for one tiered plane, so any below the top one wait in the workspace.
   __aicore__ inline bool Spill(GM_ADDR to, uint32_t plane, uint32_t words, uint32_t begin,
                                uint32_t end) {
-    const bool intact = Open(plane, words);
-    for (uint32_t next = begin; intact && next < end; next += kTileEntries) {
+    if (!Open(plane, words)) return false;
+    for (uint32_t next = begin; next < end; next += kTileEntries) {
       const Window window = WindowAt(next, end, kTileEntries);
-      joiner_.StorePlane(to + next, expander_.Tile(window.at, window.count), window);
+      Read(window, end);
+      joiner_.StorePlane(to + next, window, false);
     }
-    expander_.Close();
-    return intact;
+    return true;
   }
 
   Expander expander_;
@@ -139,9 +146,10 @@ __aicore__ inline bool DecodeShare(Memory& ub, GM_ADDR stream, GM_ADDR indices, 
   Front front;
   if (!ReadFront(stream, plan, front)) return false;
   Decoder decoder(ub, stream, workspace, plan, front);
-  const Share share = ShareOf(plan.pieces, AscendC::GetBlockIdx());
-  for (uint64_t piece = share.begin; piece < share.end; ++piece) {
-    const uint64_t row = piece / plan.row_pieces;
+  // Cores take turns, because neighbouring blocks tend to be slow or quick together.
+  const uint64_t pieces = plan.rows * plan.row_pieces;
+  for (uint64_t piece = AscendC::GetBlockIdx(); piece < pieces; piece += plan.cores) {
+    const uint64_t row = piece % plan.rows;
     uint64_t first = plan.first_word;
     if (indices != nullptr) {
       // Unsigned, so that a negative index is too large.
@@ -149,7 +157,7 @@ __aicore__ inline bool DecodeShare(Memory& ub, GM_ADDR stream, GM_ADDR indices, 
       if (index >= plan.index_limit) return false;
       first = index * plan.row_words;
     }
-    const uint64_t block = first / kBlockWords + piece % plan.row_pieces;
+    const uint64_t block = first / kBlockWords + piece / plan.rows;
     const uint64_t origin = block * kBlockWords;
     const uint64_t begin = Greater(first, origin);
     const uint64_t end = Lesser(first + plan.row_words, origin + kBlockWords);

@@ -16,55 +16,63 @@ constexpr uint32_t kTileBytes = kTileEntries * sizeof(int16_t);
 constexpr uint32_t kTileMaskWords = kTileEntries / kLaneBits;
 constexpr uint32_t kRankedWords = 2 * kBlockWords / kLaneBits;
 constexpr uint32_t kPairsPerWord = kLaneBits / 2;
-// A list, with a block to spare on each side.
-constexpr uint32_t kListLanes = kBlockWords + 2 * kLanesPerBlock;
-
-using Sections = Region<uint8_t, 2 * kStagingBytes, UbStart>;
-using LowerPlanes = Region<uint8_t, kTileBytes / 4 * 3, Sections>;
-using Output = Region<uint8_t, kTileBytes, LowerPlanes>;
-using ColumnOffsets = Region<int16_t, kMaxPeriod, Output>;
-using Report = Region<int32_t, 1, ColumnOffsets>;
-
-// Blocks that each hold one value.
-using BitMasks = Region<int16_t, 7 * kLanesPerBlock, Report>;
-using LowBitValues = Region<int16_t, kMaxLowBits * kLanesPerBlock, BitMasks>;
-using OddSymbols = Region<half, (1U << kMaxWidth) / 2 * kLanesPerBlock, LowBitValues>;
-using LastWordMasks = Region<int16_t, kMaxTiers * kLanesPerBlock, OddSymbols>;
-using Zeros = Region<int16_t, kTileMaskWords + kPairsPerWord * kLanesPerBlock, LastWordMasks>;
-using DropPattern = Region<int16_t, kListLanes / kLaneBits, Zeros>;
-
-using List = Region<int16_t, kListLanes, DropPattern>;
-using Pairs = Region<int16_t, kListLanes, List>;
-
-// What ranking leaves for each mask word.
-using EvenRanks = Region<int16_t, kRankedWords, Pairs>;
-using OddRanks = Region<int16_t, kRankedWords, EvenRanks>;
-using WordOffsets = Region<int16_t, kRankedWords, OddRanks>;
-
-// Scratch for ranking.
-using Escapes = Region<int16_t, kRankedWords, WordOffsets>;
-using Counts = Region<int16_t, kRankedWords, Escapes>;
-using Sums = Region<int16_t, kLanesPerBlock + kRankedWords, Counts>;
-using Spare = Region<int16_t, kLanesPerBlock + kRankedWords, Sums>;
-
-// Scratch for a tile: the pairs' offsets by row, then in order, then what they fetch.
-using OffsetRows = Region<int16_t, kPairsPerWord*(kTileMaskWords + kLanesPerBlock), WordOffsets>;
-using PairOffsets = Region<int32_t, kTileEntries / 2, OffsetRows>;
-using Fetched = Region<int16_t, kTileEntries / 2, WordOffsets>;
-using Scratch = Region<int16_t, kTileEntries, OffsetRows>;
-
-using Memory = Ub<Scratch>;
 
 // What the blocks of BitMasks hold.
 enum BitMask : uint32_t {
   kEvenBits,
   kEvenBitPairs,
   kDoubledNibble,
+  kDoubledParity,
+  kWholePairs,
   kLowByte,
   kWideSecondPlane,
   kHalfSecondPlane,
-  kHalfTopPlane,
+  kHalfExponent,
+  kHalfLowBits,
+  kBitMasks,
 };
+
+// A byte in a lane has these bits above it, which make the lane the half 1024 + byte. Select, which
+// takes no integers, can then move it, and a shift into place drops them.
+constexpr int32_t kBias = 0x6400;
+constexpr int32_t kBiasValue = 1024;
+
+// Steps pass a tile between Tile and Spare, which never share a bank.
+using Tile = Region<int16_t, kTileEntries, UbStart>;
+using Report = Region<int32_t, 1, Tile>;
+using ShiftedList = Region<int16_t, kBlockWords + kLanesPerBlock, Report>;
+using LowerPlanes = Region<uint8_t, kTileBytes / 4 * 3, ShiftedList>;
+using DropPattern = Region<int16_t, ShiftedList::kCount / kLaneBits, LowerPlanes>;
+// Blocks that each hold one value.
+using BitMasks = Region<int16_t, kBitMasks * kLanesPerBlock, DropPattern>;
+using LowBitValues = Region<int16_t, kMaxLowBits * kLanesPerBlock, BitMasks>;
+using OddSymbols = Region<half, (1U << kMaxWidth) / 2 * kLanesPerBlock, LowBitValues>;
+using LastWordMasks = Region<int16_t, kMaxTiers * kLanesPerBlock, OddSymbols>;
+
+using Output = Region<uint8_t, kTileBytes, NextBanks<LastWordMasks>>;
+using Spare = Region<int16_t, kTileEntries + kLaneBits * kLanesPerBlock, OtherGroups<Output>>;
+// What ranking leaves for each mask word.
+using EvenRanks = Region<int16_t, kRankedWords, Spare>;
+using OddRanks = Region<int16_t, kRankedWords, OtherGroups<EvenRanks>>;
+using WordOffsets = Region<int16_t, kRankedWords, OddRanks>;
+using Staging = Region<uint8_t, kStagingBytes, WordOffsets>;
+
+using ColumnOffsets = Region<int16_t, kMaxPeriod, NextBanks<Staging>>;
+using PaddedList = Region<int16_t, kLanesPerBlock + kBlockWords, ColumnOffsets>;
+
+// One Gather reads both lists, and bit 1 of an offset's upper half says which.
+constexpr uint32_t kListDistance = 2 << kLaneBits;
+static_assert(PaddedList::kOffset + a2::kBlockBytes == ShiftedList::kOffset + kListDistance);
+using BothLists =
+    Region<int32_t, (PaddedList::kEnd - ShiftedList::kOffset) / sizeof(int32_t), Report>;
+
+// Ranking borrows Tile and Spare.
+using Escapes = Region<int16_t, kRankedWords, UbStart>;
+using Counts = Region<int16_t, kRankedWords, OtherGroups<Escapes>>;
+using PaddedSums = Region<int16_t, kLanesPerBlock + kRankedWords, Counts>;
+static_assert(PaddedSums::kEnd <= Tile::kEnd);
+
+using Memory = Ub<PaddedList>;
 
 __aicore__ inline Lanes MaskOf(Memory& ub, BitMask mask) {
   return ub.Get<BitMasks>()[mask * kLanesPerBlock];
@@ -74,14 +82,17 @@ __aicore__ inline void FillConstants(Memory& ub) {
   FillBlock(MaskOf(ub, kEvenBits), 0x5555);
   FillBlock(MaskOf(ub, kEvenBitPairs), 0x3333);
   FillBlock(MaskOf(ub, kDoubledNibble), 0x001E);
+  FillBlock(MaskOf(ub, kDoubledParity), 0x0002);
+  FillBlock(MaskOf(ub, kWholePairs), 0xFFFC);
   FillBlock(MaskOf(ub, kLowByte), 0x00FF);
   FillBlock(MaskOf(ub, kWideSecondPlane), 0x807F);
   FillBlock(MaskOf(ub, kHalfSecondPlane), 0x83F8);
-  FillBlock(MaskOf(ub, kHalfTopPlane), 0x7C07);
+  FillBlock(MaskOf(ub, kHalfExponent), 0x7C00);
+  FillBlock(MaskOf(ub, kHalfLowBits), 0x0007);
   for (uint32_t bit = 0; bit < kMaxLowBits; ++bit) {
-    FillBlock(ub.Get<LowBitValues>()[bit * kLanesPerBlock], 1U << bit);
+    FillBlock(ub.Get<LowBitValues>()[bit * kLanesPerBlock], kBias | 1U << bit);
   }
-  AscendC::Duplicate(ub.Get<Zeros>(), int16_t{0}, Zeros::kCount);
+
   AscendC::Duplicate(ub.Get<DropPattern>(), int16_t{-1}, DropPattern::kCount);
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "hans_npu/dense_plan.h"
+#include "hans_npu/split.h"
 #include "kernel_operator.h"
 #include "op_kernel/common/sync.h"
 #include "op_kernel/dense/deal.h"
@@ -25,9 +26,7 @@ class Encoder {
         slab_(workspace + SlabAt(plan, core_)),
         dealer_(ub, x, plan, table_bytes, table),
         packer_(ub, table_bytes, table, plan.layout.word_bytes),
-        relay_(ub.Get<Relay>(), kRelayBytes) {
-    AscendC::PipeBarrier<PIPE_V>();
-  }
+        relay_(ub.Get<Relay>(), kRelayBytes) {}
 
   __aicore__ inline void WriteBlocks() {
     const uint64_t blocks = BlockCount(plan_.words);

@@ -12,16 +12,18 @@ namespace hans_npu::dense::encoding {
 constexpr uint32_t kTileBytes = kBlockWords;
 constexpr uint32_t kRelayBytes = kBlockWords * sizeof(int16_t);
 
+// Steps pass a plane between List and Scratch, which never share a bank.
 using Input = Region<uint8_t, 2 * kTileBytes, UbStart>;
-using Sections = Region<uint8_t, 2 * kStagingBytes, Input>;
-using ColumnOffsets = Region<int16_t, kMaxPeriod, Sections>;
+using List = Region<int16_t, kBlockWords, Input>;
 
-// The same 16 bits of each word of a block. Splitting wider words may disturb a tile more.
-using Parts = Region<int16_t, kBlockWords, ColumnOffsets>;
-using PartsAndBeyond = Region<int16_t, kBlockWords + kTileBytes / sizeof(int16_t), ColumnOffsets>;
-using List = Region<int16_t, kBlockWords, Parts>;
-using Scratch = Region<int16_t, kBlockWords, List>;
-using Kept = Region<uint8_t, kBlockWords / kByteBits, Scratch>;
+// The same 16 bits of each word of a block. Picking them from wider words may disturb a tile more.
+using Parts = Region<int16_t, kBlockWords, NextBanks<List>>;
+using PartsAndBeyond = Region<int16_t, kBlockWords + kTileBytes / sizeof(int16_t), NextBanks<List>>;
+using Scratch = Region<int16_t, kBlockWords, OtherGroups<Parts>>;
+
+using ColumnOffsets = Region<int16_t, kMaxPeriod, Scratch>;
+using Sections = Region<uint8_t, 2 * kStagingBytes, ColumnOffsets>;
+using Kept = Region<uint8_t, kBlockWords / kByteBits, Sections>;
 
 // Blocks that each hold one value.
 using SecondPlaneMask = Region<int16_t, kLanesPerBlock, Kept>;
@@ -37,7 +39,7 @@ using Padding = Region<uint64_t, 1, Header>;
 using StreamSize = Region<uint64_t, 1, Padding>;
 
 // Between rounds, when the vector unit is idle.
-using Relay = Region<uint8_t, 2 * kRelayBytes, ColumnOffsets>;
+using Relay = Region<uint8_t, 2 * kRelayBytes, NextBanks<List>>;
 
 using Memory = Ub<StreamSize>;
 

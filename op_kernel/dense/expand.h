@@ -1,8 +1,8 @@
 // Decodes one section into lanes, from its last tier to its first.
 //
-// Gather is by far the slowest step, so each of its lanes fetches for two entries. Lane r of Pairs
-// holds entries r - 1 and r of the next tier's list: whichever entries of a pair of rank r escape,
-// they find their bytes there, in their own places.
+// Gather is by far the slowest step, so each of its lanes fetches for two entries. A pair of rank r
+// fetches entries r - 1 and r of the next tier's list: whichever of the two escape, they find their
+// bytes there, in their own places. Selects then put symbols in the places of the others.
 #pragma once
 
 #include <cstdint>
@@ -16,9 +16,13 @@
 
 namespace hans_npu::dense::decoding {
 
+using Halves = LocalTensor<half>;
+
+__aicore__ inline half Biased(uint8_t byte) { return HalfOf(kBiasValue + byte); }
+
 // Where a bit is set, the value that fills `block`; elsewhere `otherwise`.
-__aicore__ inline void Choose(const LocalTensor<half>& to, const ByteTensor& bits,
-                              const LocalTensor<half>& block, half otherwise, uint32_t count) {
+__aicore__ inline void Choose(const Halves& to, const ByteTensor& bits, const Halves& block,
+                              half otherwise, uint32_t count) {
   AscendC::Select(to, bits, block, otherwise, AscendC::SELMODE::VSEL_TENSOR_SCALAR_MODE,
                   uint64_t{kLanesPerRepeat}, RepeatsFor(count),
                   {1, 0, 1, kRepeatBlocks, 0, kRepeatBlocks});
@@ -27,57 +31,53 @@ __aicore__ inline void Choose(const LocalTensor<half>& to, const ByteTensor& bit
 class Expander {
  public:
   __aicore__ inline Expander(Memory& ub, GM_ADDR table)
-      : ub_(ub), table_(table), sections_(ub.Get<Sections>(), kStagingBytes) {}
+      : ub_(ub), table_(table), staging_(ub.Get<Staging>(), 0) {}
 
   // Takes a section that ParseSection passed, and decodes all its tiers but the first. False if it
   // is damaged. Close follows in either case.
   __aicore__ inline bool Open(GM_ADDR source, const Section& section, const PlaneCode& code,
                               uint32_t words) {
     Fetch(source, section, code, words);
-    sections_.BeginUse();
+    staging_.BeginUse();
     uint32_t ranked = tier_count_;
     for (uint32_t t = tier_count_; t-- > 0;) {
       if (t < ranked && !RankBefore(ranked)) return false;
       Prepare(t, code);
-      if (t == 0) break;
-      const uint32_t entries = RoundUp(tiers_[t].rows.entries, kRowBlockEntries);
-      for (uint32_t at = 0; at < entries; at += kTileEntries) {
-        ExpandTile(Entries()[at], t, at, Lesser(entries - at, kTileEntries));
-      }
+      if (t > 0) ExpandList(t, Greater(ranked, 1U));
     }
     return true;
   }
 
-  // The plane's bytes from `at`. That and `count`, at most a tile, are multiples of
-  // kRowBlockEntries. They stay in the first half of the list until the next call.
-  __aicore__ inline Lanes Tile(uint32_t at, uint32_t count) {
-    const Lanes plane = Entries();
-    if (tier_count_ > 0) {
-      ExpandTile(plane, 0, at, count);
-    } else {
+  // Leaves the plane's bytes from `at` in Tile, biased. That and `count`, at most a tile, are
+  // multiples of kRowBlockEntries.
+  __aicore__ inline void Read(uint32_t at, uint32_t count) {
+    const Halves plane = As<half>(ub_.Get<Tile>());
+    if (tier_count_ == 0) {
       ReadRest(plane, at, Lesser(count, low_bits_.entries - at));
+    } else {
+      if (!EscapesAlike(0)) Spread(tiers_[0].first_word + at / kLaneBits, count / kLaneBits);
+      Expand(plane, 0, at, count, plane);
     }
-    const Lanes bits = ub_.Get<Scratch>();
+    const Lanes bits = ub_.Get<Spare>();
     for (uint32_t bit = 0; bit < low_bits_.count; ++bit) {
       const Lanes value = ub_.Get<LowBitValues>()[bit * kLanesPerBlock];
-      Choose(As<half>(bits), low_bits_.Row(bit)[at / kByteBits], As<half>(value), HalfOf(0), count);
+      Choose(As<half>(bits), low_bits_.Row(bit)[at / kByteBits], As<half>(value), Biased(0), count);
       AscendC::PipeBarrier<PIPE_V>();
-      AscendC::Or(plane, plane, bits, count);
+      AscendC::Or(ub_.Get<Tile>(), ub_.Get<Tile>(), bits, count);
       AscendC::PipeBarrier<PIPE_V>();
     }
-    return plane;
   }
 
-  __aicore__ inline void Close() { sections_.EndUse(); }
+  __aicore__ inline void Close() { staging_.EndUse(); }
 
  private:
-  __aicore__ inline Lanes Entries() const { return ub_.Get<List>()[kLanesPerBlock]; }
+  __aicore__ inline Halves List() const { return As<half>(ub_.Get<PaddedList>())[kLanesPerBlock]; }
 
   // A plain or constant section is a rest with no tiers. Empty tiers are left out.
   __aicore__ inline void Fetch(GM_ADDR source, const Section& section, const PlaneCode& code,
                                uint32_t words) {
     const bool tiered = IsTiered(section.mode);
-    low_bits_ = {sections_.BeginFill()[kStagedLowBitsAt], tiered ? code.low_bits : 0, words};
+    low_bits_ = {staging_.BeginFill()[kStagedLowBitsAt], tiered ? code.low_bits : 0, words};
     rest_ = low_bits_.End();
     uint32_t rest_entries = words;
     tier_count_ = 0;
@@ -97,14 +97,17 @@ class Expander {
     constant_rest_ = !whole || rest_entries == 0;
     rest_byte_ = whole ? 0 : GlobalBytes(source)[0];
     if (!constant_rest_) LoadBytes(rest_, source, rest_entries);
-    sections_.EndFill();
+    staging_.EndFill();
   }
 
-  __aicore__ inline void ReadRest(const Lanes& to, uint32_t at, uint32_t count) const {
+  __aicore__ inline void ReadRest(const Halves& to, uint32_t at, uint32_t count) const {
     if (constant_rest_) {
-      AscendC::Duplicate(to, static_cast<int16_t>(rest_byte_), count);
+      AscendC::Duplicate(to, Biased(rest_byte_), count);
     } else {
-      Widen(to, rest_[at], count);
+      const Halves values = As<half>(ub_.Get<ShiftedList>());
+      Convert(values, rest_[at], count);
+      AscendC::PipeBarrier<PIPE_V>();
+      AscendC::Adds(to, values, Biased(0), count);
     }
     AscendC::PipeBarrier<PIPE_V>();
   }
@@ -121,6 +124,7 @@ class Expander {
     }
     const uint32_t count = end - first;
     end = first;
+    spread_from_ = words;
     return Rank(ub_, tiers_ + first, count, words);
   }
 
@@ -129,91 +133,105 @@ class Expander {
     return t + 1 == tier_count_ && constant_rest_;
   }
 
-  __aicore__ inline half Symbol(uint32_t code) const { return HalfOf(table_[symbols_at_ + code]); }
+  __aicore__ inline half Symbol(uint32_t code) const { return Biased(table_[symbols_at_ + code]); }
 
-  // Readies a tier's symbols, and turns the list of the tier after it into Pairs.
+  // Readies a tier's symbols, and both copies of the list that its escapes draw on.
   __aicore__ inline void Prepare(uint32_t t, const PlaneCode& code) {
     symbols_at_ = code.symbols_at[t];
     const uint32_t escape = SymbolsOf(code.width[t]);
     const bool alike = EscapesAlike(t);
     for (uint32_t odd = 1; odd < escape + (alike ? 1 : 0); odd += 2) {
       AscendC::Duplicate(ub_.Get<OddSymbols>()[odd / 2 * kLanesPerBlock],
-                         odd == escape ? HalfOf(rest_byte_) : Symbol(odd), kLanesPerBlock);
+                         odd == escape ? Biased(rest_byte_) : Symbol(odd), kLanesPerBlock);
     }
     if (!alike) {
-      const uint32_t entries = tiers_[t].escapes;
-      if (t + 1 == tier_count_) ReadRest(Entries(), 0, entries);
-      const Lanes list = ub_.Get<List>();
-      const Lanes pairs = ub_.Get<Pairs>();
-      FillBlock(list, 0);
-      SetLanesToDrop(ub_, kLanesPerBlock - 1);
-      ShiftUp(pairs, Entries(), kByteBits, entries + 1);
-      AscendC::PipeBarrier<PIPE_V>();
-      DropLanes(ub_, list, list, kLanesPerBlock + entries);
-      AscendC::PipeBarrier<PIPE_V>();
-      AscendC::Or(pairs, pairs, list, entries + 1);
+      if (t + 1 == tier_count_) ReadRest(List(), 0, tiers_[t].escapes);
+      DropLanes(ub_, ub_.Get<ShiftedList>(), ub_.Get<PaddedList>(),
+                kLanesPerBlock + tiers_[t].escapes);
     }
     AscendC::PipeBarrier<PIPE_V>();
   }
 
-  __aicore__ inline void ExpandTile(const Lanes& to, uint32_t t, uint32_t at, uint32_t count) {
-    const Tier& tier = tiers_[t];
-    const LocalTensor<half> values = As<half>(to);
-    const bool alike = EscapesAlike(t);
-    if (!alike) {
-      SpreadRanks(ub_, tier.first_word + at / kLaneBits, count / kLaneBits);
-      AscendC::PipeBarrier<PIPE_V>();
-      LookUp(ub_.Get<Fetched>(), ub_.Get<Pairs>(), ub_.Get<PairOffsets>(), count / 2);
-      AscendC::PipeBarrier<PIPE_V>();
-      Convert(values, As<uint8_t>(ub_.Get<Fetched>()), count);
-      AscendC::PipeBarrier<PIPE_V>();
-    }
-    // Scratch must hold a run for each bit of a code but one.
-    const uint32_t run = tier.rows.count > 2 ? kTileEntries / kMaxWidth : kTileEntries;
-    for (uint32_t done = 0; done < count; done += run) {
-      SelectSymbols(values[done], tier.rows, at + done, Lesser(count - done, run), alike);
-    }
-    Convert(to, values, count);
+  __aicore__ inline void Spread(uint32_t first_word, uint32_t words) {
+    SpreadRanks(ub_, first_word, words);
     AscendC::PipeBarrier<PIPE_V>();
+    spread_from_ = first_word;
   }
 
-  // Replaces all of `values` but the escapes with symbols, by a tree of Selects with a level for
-  // each bit row. It goes from the highest code down, and keeps unfinished branches on a stack.
-  __aicore__ inline void SelectSymbols(const LocalTensor<half>& values, const BitRows& rows,
-                                       uint32_t at, uint32_t count, bool alike) const {
-    const uint32_t leaves = 1U << (rows.count - 1);
+  // Replaces the list with tier t's. No escape points beyond its own place, so going backwards
+  // never overwrites an entry that is still wanted. Tiers from `lowest` may share one SpreadRanks.
+  __aicore__ inline void ExpandList(uint32_t t, uint32_t lowest) {
+    const uint32_t first = tiers_[t].first_word;
+    for (uint32_t end = first + tiers_[t].rows.WordCount(); end > first;) {
+      const uint32_t begin = end - Lesser(end - first, kTileMaskWords);
+      if (begin < spread_from_) {
+        uint32_t from = begin;
+        for (uint32_t u = t; u-- > lowest && end - tiers_[u].first_word <= kTileMaskWords;) {
+          from = tiers_[u].first_word;
+        }
+        Spread(from, end - from);
+      }
+      const uint32_t at = (begin - first) * kLaneBits;
+      Expand(List()[at], t, at, (end - begin) * kLaneBits,
+             As<half>(ub_.Get<Tile>())[(begin - spread_from_) * kLaneBits]);
+      end = begin;
+    }
+  }
+
+  // Decodes entries of tier t from `at`. `offsets` has their pairs', and is used up.
+  __aicore__ inline void Expand(const Halves& to, uint32_t t, uint32_t at, uint32_t count,
+                                const Halves& offsets) const {
+    // Spare must hold a run for each bit of a code but one.
+    const BitRows& rows = tiers_[t].rows;
+    const uint32_t run = rows.count > 2 ? kTileEntries / kMaxWidth : kTileEntries;
+    for (uint32_t end = count; end > 0;) {
+      const uint32_t begin = end - Lesser(end, run);
+      if (!EscapesAlike(t)) {
+        LookUp(As<int32_t>(ub_.Get<Spare>()), ub_.Get<BothLists>(), As<int32_t>(offsets[begin]),
+               (end - begin) / 2);
+        AscendC::PipeBarrier<PIPE_V>();
+      }
+      SelectSymbols(to[begin], t, at + begin, end - begin, offsets[begin]);
+      end = begin;
+    }
+  }
+
+  // Merges the escapes' bytes, in Spare, with the symbols, by a tree of Selects that has a level
+  // for each bit row. It goes from the highest code down, and keeps unfinished branches on a stack.
+  __aicore__ inline void SelectSymbols(const Halves& to, uint32_t t, uint32_t at, uint32_t count,
+                                       const Halves& bottom) const {
+    const BitRows& rows = tiers_[t].rows;
+    const Halves spare = As<half>(ub_.Get<Spare>());
+    const Halves stack[kMaxWidth] = {rows.count == 1 ? to : bottom, spare, spare[count],
+                                     spare[2 * count]};
     const uint32_t byte = at / kByteBits;
     uint32_t depth = 0;
-    for (uint32_t leaf = leaves; leaf-- > 0; ++depth) {
-      if (depth == 0 && !alike) {
-        AscendC::Select(values, rows.Row(0)[byte], values, Symbol(2 * leaf),
+    for (uint32_t leaf = 1U << (rows.count - 1); leaf-- > 0; ++depth) {
+      if (depth == 0 && !EscapesAlike(t)) {
+        AscendC::Select(stack[0], rows.Row(0)[byte], spare, Symbol(2 * leaf),
                         AscendC::SELMODE::VSEL_TENSOR_SCALAR_MODE, count);
       } else {
-        Choose(Branch(values, depth, count), rows.Row(0)[byte],
-               ub_.Get<OddSymbols>()[leaf * kLanesPerBlock], Symbol(2 * leaf), count);
+        Choose(stack[depth], rows.Row(0)[byte], ub_.Get<OddSymbols>()[leaf * kLanesPerBlock],
+               Symbol(2 * leaf), count);
       }
       AscendC::PipeBarrier<PIPE_V>();
       for (uint32_t bit = 1; bit < rows.count && leaf % (1U << bit) == 0; ++bit, --depth) {
-        const LocalTensor<half> higher = Branch(values, depth - 1, count);
-        AscendC::Select(higher, rows.Row(bit)[byte], higher, Branch(values, depth, count),
-                        AscendC::SELMODE::VSEL_TENSOR_TENSOR_MODE, count);
+        AscendC::Select(bit + 1 == rows.count ? to : stack[depth - 1], rows.Row(bit)[byte],
+                        stack[depth - 1], stack[depth], AscendC::SELMODE::VSEL_TENSOR_TENSOR_MODE,
+                        count);
         AscendC::PipeBarrier<PIPE_V>();
       }
     }
   }
 
-  __aicore__ inline LocalTensor<half> Branch(const LocalTensor<half>& root, uint32_t depth,
-                                             uint32_t count) const {
-    return depth == 0 ? root : As<half>(ub_.Get<Scratch>())[(depth - 1) * count];
-  }
-
   Memory& ub_;
   GlobalBytes table_;
-  InputRing<uint8_t> sections_;
+  InputRing<uint8_t, 1> staging_;
   BitRows low_bits_{};
   Tier tiers_[kMaxTiers]{};
   uint32_t tier_count_ = 0;
   uint32_t symbols_at_ = 0;
+  uint32_t spread_from_ = 0;  // The ranked word whose offsets start Tile.
   ByteTensor rest_;
   bool constant_rest_ = false;
   uint8_t rest_byte_ = 0;

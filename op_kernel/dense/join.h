@@ -32,7 +32,7 @@ class Joiner {
                            const Table& table)
       : ub_(ub),
         layout_(layout),
-        offsets_(ub.Get<ColumnOffsets>(), As<uint8_t>(ub.Get<Scratch>()), table_bytes, table,
+        offsets_(ub.Get<ColumnOffsets>(), As<uint8_t>(ub.Get<Spare>()), table_bytes, table,
                  layout.arrangement, 1),
         lower_(ub.Get<LowerPlanes>(), 0),
         output_(ub.Get<Output>(), 0) {}
@@ -54,46 +54,46 @@ class Joiner {
     lower_.EndFill();
   }
 
-  // `top` has a tile of free lanes after its own. `first_word` is the window's, in the stream.
-  __aicore__ inline void Join(GM_ADDR out, const LowerPlane* planes, const Lanes& top,
-                              const Window& window, uint64_t first_word) {
+  // The top plane is in Tile. `first_word` is the window's, in the stream.
+  __aicore__ inline void Join(GM_ADDR out, const LowerPlane* planes, const Window& window,
+                              uint64_t first_word) {
     if (layout_.word_bytes == 1) {
-      if (layout_.arrangement == Arrangement::kMiniFloat) RotateRight(top, window.count);
-      StorePlane(out, top, window);
+      StorePlane(out, window, layout_.arrangement == Arrangement::kMiniFloat);
       return;
     }
+    // A word's 16-bit parts are made apart, with the output's slot as scratch until the last step.
     const uint32_t count = window.count;
     const uint32_t parts = layout_.word_bytes / sizeof(int16_t);
     const ByteTensor fetched = lower_.BeginUse();
-    const Lanes apart = top[kTileEntries];
+    const Lanes words = As<int16_t>(output_.BeginFill());
+    const Lanes apart = ub_.Get<Spare>();
     for (uint32_t part = 0; part + 1 < parts; ++part) {
-      const Lanes high = ub_.Get<Scratch>();
-      ReadPlane<uint8_t>(apart[part * count], planes, fetched, 2 * part, count);
-      ReadPlane<uint8_t>(high, planes, fetched, 2 * part + 1, count);
-      JoinBytes(apart[part * count], apart[part * count], high, count);
+      const Lanes own = apart[part * count];
+      ReadPlane<uint8_t>(words, planes, fetched, 2 * part + 1, own, count);
+      ShiftUp(words[count], words, kByteBits, count);
+      AscendC::PipeBarrier<PIPE_V>();
+      ReadPlane<uint8_t>(words, planes, fetched, 2 * part, own, count);
+      AscendC::Or(own, words, words[count], count);
       AscendC::PipeBarrier<PIPE_V>();
     }
-    const Lanes second = apart[(parts - 1) * count];
+    const Lanes own = apart[(parts - 1) * count];
+    const Lanes head = parts == 1 ? words : own;
     if (HasOffsets(layout_.arrangement)) {
-      ReadPlane<int8_t>(second, planes, fetched, 2 * parts - 2, count);
+      ReadPlane<int8_t>(words, planes, fetched, 2 * parts - 2, own, count);
+      JoinFloat(words, own, count);
+      offsets_.Apply(head, ub_.Get<Tile>(), first_word, count);
     } else {
-      ReadPlane<uint8_t>(second, planes, fetched, 2 * parts - 2, count);
+      ReadPlane<uint8_t>(words, planes, fetched, 2 * parts - 2, own, count);
+      ShiftUp(own, ub_.Get<Tile>(), kByteBits, count);
+      AscendC::PipeBarrier<PIPE_V>();
+      AscendC::Or(head, words, own, count);
     }
     lower_.EndUse();
-
-    const Lanes words = As<int16_t>(output_.BeginFill());
-    const Lanes head = parts == 1 ? words : second;
-    if (HasOffsets(layout_.arrangement)) {
-      JoinFloat(second, top, count);
-      offsets_.Apply(head, second, first_word, count);
-    } else {
-      JoinBytes(head, second, top, count);
-    }
-    if (parts > 1) {
-      AscendC::PipeBarrier<PIPE_V>();
-      Interleave(words, apart, ub_.Get<Scratch>(), parts, count);
-    }
     AscendC::PipeBarrier<PIPE_V>();
+    if (parts > 1) {
+      Interleave(words, apart, ub_.Get<Tile>(), parts, count);
+      AscendC::PipeBarrier<PIPE_V>();
+    }
     const uint32_t first = Align(words, window.skipped * parts, window.wanted * parts);
     output_.EndFill();
     StoreBytes(out, output_.BeginUse()[first * sizeof(int16_t)],
@@ -101,12 +101,24 @@ class Joiner {
     output_.EndUse();
   }
 
-  // Stores a plane's wanted lanes as bytes.
-  __aicore__ inline void StorePlane(GM_ADDR to, const Lanes& plane, const Window& window) {
-    const Lanes wanted = plane[Align(plane, window.skipped, window.wanted)];
-    Convert(As<half>(wanted), wanted, window.wanted);
+  // Stores the wanted lanes of Tile as bytes, rotated right by a bit if asked.
+  __aicore__ inline void StorePlane(GM_ADDR to, const Window& window, bool rotate) {
+    const Lanes tile = ub_.Get<Tile>();
+    const Lanes values = ub_.Get<Spare>();
+    if (rotate) {
+      AscendC::Muls(tile, tile, int16_t{0x0101}, window.count);
+      AscendC::PipeBarrier<PIPE_V>();
+      ShiftDown(values, tile, 1, window.count);
+      AscendC::PipeBarrier<PIPE_V>();
+      KeepBits(tile, values, MaskOf(ub_, kLowByte), window.count);
+      AscendC::PipeBarrier<PIPE_V>();
+      Convert(As<half>(values), tile, window.count);
+    } else {
+      AscendC::Adds(As<half>(values), As<half>(tile), HalfOf(-kBiasValue), window.count);
+    }
     AscendC::PipeBarrier<PIPE_V>();
-    Convert(output_.BeginFill(), As<half>(wanted), window.wanted);
+    const uint32_t first = Align(values, window.skipped, window.wanted);
+    Convert(output_.BeginFill(), As<half>(values)[first], window.wanted);
     Store(output_, to, window.wanted);
     AscendC::PipeBarrier<PIPE_V>();
   }
@@ -126,52 +138,41 @@ class Joiner {
 
   template <typename Byte>
   __aicore__ inline void ReadPlane(const Lanes& to, const LowerPlane* planes,
-                                   const ByteTensor& fetched, uint32_t plane,
+                                   const ByteTensor& fetched, uint32_t plane, const Lanes& scratch,
                                    uint32_t count) const {
     if (planes[plane].constant) {
       const auto value = static_cast<Byte>(GlobalBytes(planes[plane].bytes)[0]);
       AscendC::Duplicate(to, static_cast<int16_t>(value), count);
     } else {
-      Widen(to, As<Byte>(fetched[plane * count]), count);
+      Widen(to, As<Byte>(fetched[plane * count]), scratch, count);
     }
     AscendC::PipeBarrier<PIPE_V>();
   }
 
-  __aicore__ static inline void JoinBytes(const Lanes& to, const Lanes& low, const Lanes& high,
-                                          uint32_t count) {
-    ShiftUp(high, high, kByteBits, count);
-    AscendC::PipeBarrier<PIPE_V>();
-    AscendC::Or(to, low, high, count);
-  }
-
-  // `second` comes sign-extended, which puts the float's sign in place, and ends as the head.
-  __aicore__ inline void JoinFloat(const Lanes& second, const Lanes& top, uint32_t count) const {
+  // Turns the top plane in Tile into the head. The second plane comes sign-extended, which puts the
+  // float's sign in place, and is used up.
+  __aicore__ inline void JoinFloat(const Lanes& second, const Lanes& scratch,
+                                   uint32_t count) const {
     constexpr uint32_t kExponentShift = 7;
     constexpr uint32_t kHalfMantissaShift = 3;
-    if (layout_.arrangement == Arrangement::kHalf) {
-      const Lanes exponent = ub_.Get<Scratch>();
-      ShiftUp(exponent, top, kExponentShift, count);
+    const Lanes top = ub_.Get<Tile>();
+    const bool is_half = layout_.arrangement == Arrangement::kHalf;
+    if (is_half) {
       ShiftUp(second, second, kHalfMantissaShift, count);
       AscendC::PipeBarrier<PIPE_V>();
-      AscendC::Or(top, top, exponent, count);
-      KeepBits(second, second, MaskOf(ub_, kHalfSecondPlane), count);
-      AscendC::PipeBarrier<PIPE_V>();
-      KeepBits(top, top, MaskOf(ub_, kHalfTopPlane), count);
-    } else {
-      ShiftUp(top, top, kExponentShift, count);
-      KeepBits(second, second, MaskOf(ub_, kWideSecondPlane), count);
     }
+    KeepBits(scratch, second, MaskOf(ub_, is_half ? kHalfSecondPlane : kWideSecondPlane), count);
     AscendC::PipeBarrier<PIPE_V>();
-    AscendC::Or(second, second, top, count);
+    ShiftUp(second, top, kExponentShift, count);
     AscendC::PipeBarrier<PIPE_V>();
-  }
-
-  __aicore__ inline void RotateRight(const Lanes& bytes, uint32_t count) const {
-    AscendC::Muls(bytes, bytes, int16_t{0x0101}, count);
-    AscendC::PipeBarrier<PIPE_V>();
-    ShiftDown(bytes, bytes, 1, count);
-    AscendC::PipeBarrier<PIPE_V>();
-    KeepBits(bytes, bytes, MaskOf(ub_, kLowByte), count);
+    if (is_half) {
+      KeepBits(second, second, MaskOf(ub_, kHalfExponent), count);
+      KeepBits(top, top, MaskOf(ub_, kHalfLowBits), count);
+      AscendC::PipeBarrier<PIPE_V>();
+      AscendC::Or(scratch, scratch, top, count);
+      AscendC::PipeBarrier<PIPE_V>();
+    }
+    AscendC::Or(top, second, scratch, count);
     AscendC::PipeBarrier<PIPE_V>();
   }
 

@@ -25,7 +25,7 @@ class Offsets {
     }
     LoadBytes(scratch, table_bytes + table.offsets_at, span_);
     Fence<HardEvent::MTE2_V>();
-    Widen(storage_, scratch, span_);
+    Widen(storage_, scratch, storage_, span_);
     AscendC::PipeBarrier<PIPE_V>();
     AscendC::Muls(storage_, storage_, unit, span_);
     // Many periods in a row let Apply take long strides.

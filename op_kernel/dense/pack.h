@@ -140,24 +140,25 @@ class Packer {
   __aicore__ inline void TakeLowBits(const BitRows& rows) const {
     // Compare takes no 16-bit integers, so each bit moves to the one that is set in a half of 2.
     constexpr uint32_t kBitOfTwo = 14;
-    const Lanes list = ub_.Get<List>();
-    const Lanes moved = ub_.Get<Scratch>();
+    const Lanes bytes = ub_.Get<Scratch>();
+    const Lanes moved = ub_.Get<List>();
     const uint32_t count = RoundUp(rows.entries, kByteBits);
     PadEntries(rows.entries, HalfOf(0));
-    Convert(list, Entries(), count);
+    Convert(bytes, Entries(), count);
     for (uint32_t bit = 0; bit < rows.count; ++bit) {
       AscendC::PipeBarrier<PIPE_V>();
-      ShiftUp(moved, list, kBitOfTwo - bit, count);
+      ShiftUp(moved, bytes, kBitOfTwo - bit, count);
       AscendC::PipeBarrier<PIPE_V>();
       KeepBits(moved, moved, ub_.Get<Two>(), count);
       AscendC::PipeBarrier<PIPE_V>();
       MarkOthers(rows.Row(bit), As<half>(moved), HalfOf(0), count);
     }
-    ShiftDown(list, list, rows.count, count);
     AscendC::PipeBarrier<PIPE_V>();
-    ShiftUp(list, list, rows.count, count);
+    ShiftDown(moved, bytes, rows.count, count);
     AscendC::PipeBarrier<PIPE_V>();
-    Convert(Entries(), list, count);
+    ShiftUp(bytes, moved, rows.count, count);
+    AscendC::PipeBarrier<PIPE_V>();
+    Convert(Entries(), bytes, count);
     AscendC::PipeBarrier<PIPE_V>();
   }
 

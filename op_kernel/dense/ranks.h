@@ -88,7 +88,7 @@ __aicore__ inline void RankWithinWords(Memory& ub, uint32_t words) {
 
 // The running totals of Counts, modulo 2^16, in doubling steps. `words` fills whole blocks.
 __aicore__ inline Lanes SumWords(Memory& ub, uint32_t words) {
-  const Lanes padded = ub.Get<Sums>();
+  const Lanes padded = ub.Get<PaddedSums>();
   Lanes sums = padded[kLanesPerBlock];
   Lanes other = ub.Get<Spare>();
   AscendC::PipeBarrier<PIPE_V>();
@@ -113,6 +113,7 @@ __aicore__ inline Lanes SumWords(Memory& ub, uint32_t words) {
 }
 
 // Ranks tiers that have `words` in all. False if one has more or fewer escapes than it claims.
+// Leaves DropLanes ready to shift a padded list up by one entry.
 __aicore__ inline bool Rank(Memory& ub, const Tier* tiers, uint32_t count, uint32_t words) {
   FindEscapes(ub, tiers, count);
   RankWithinWords(ub, words);
@@ -133,40 +134,49 @@ __aicore__ inline bool Rank(Memory& ub, const Tier* tiers, uint32_t count, uint3
   AscendC::Sub(offsets, offsets, ub.Get<Counts>(), words);
   AscendC::PipeBarrier<PIPE_V>();
   ShiftUp(offsets, offsets, 1, words);
+  SetLanesToDrop(ub, kLanesPerBlock - 1);
+  AscendC::PipeBarrier<PIPE_V>();
   return intact;
 }
 
-// Fills PairOffsets with twice the rank of each pair in some ranked words, whole blocks of them.
+// Fills Tile with a 32-bit offset into BothLists for each pair of some ranked words, whole blocks
+// of them. A pair of rank r wants entries r - 1 and r of the list, which are an aligned 32 bits of
+// the list itself if r is odd, and of the shifted list if r is even.
 __aicore__ inline void SpreadRanks(Memory& ub, uint32_t first_word, uint32_t words) {
   // Row k has pair k of every word. An odd number of blocks keeps the rows in different banks.
-  const Lanes rows = ub.Get<OffsetRows>();
+  const Lanes tile = ub.Get<Tile>();
+  const Lanes spare = ub.Get<Spare>();
   const uint32_t pitch = words | kLanesPerBlock;
+  const uint32_t lanes = kPairsPerWord * pitch;
   for (uint32_t pair = 0; pair < kPairsPerWord; ++pair) {
     const Lanes ranks = (pair % 2 == 0 ? ub.Get<EvenRanks>() : ub.Get<OddRanks>())[first_word];
     if (pair < 2) {
-      ShiftUp(rows[pair * pitch], ranks, 1, words);
+      ShiftUp(tile[pair * pitch], ranks, 1, words);
     } else {
-      ShiftDown(rows[pair * pitch], ranks, pair / 2 * kNibbleBits - 1, words);
+      ShiftDown(tile[pair * pitch], ranks, pair / 2 * kNibbleBits - 1, words);
     }
   }
   AscendC::PipeBarrier<PIPE_V>();
-  KeepBits(rows, rows, MaskOf(ub, kDoubledNibble), kPairsPerWord * pitch);
+  KeepBits(spare, tile, MaskOf(ub, kDoubledNibble), lanes);
   AscendC::PipeBarrier<PIPE_V>();
   const auto stride = static_cast<uint8_t>(pitch / kLanesPerBlock);
   for (uint32_t at = 0; at < words; at += kLanesPerRepeat) {
-    const uint64_t lanes = Lesser(words - at, kLanesPerRepeat);
-    AscendC::Add(rows[at], rows[at], ub.Get<WordOffsets>()[first_word + at], lanes, kPairsPerWord,
+    const uint64_t run = Lesser(words - at, kLanesPerRepeat);
+    AscendC::Add(tile[at], spare[at], ub.Get<WordOffsets>()[first_word + at], run, kPairsPerWord,
                  {1, 1, 1, stride, stride, 0});
   }
   AscendC::PipeBarrier<PIPE_V>();
-  // A row of zeros after each widens the offsets to 32 bits as they fall into order.
+  // The offsets' lower halves, then their upper ones. Transposing joins them and puts them in
+  // order.
+  KeepBits(spare, tile, MaskOf(ub, kWholePairs), lanes);
+  KeepBits(spare[lanes], tile, MaskOf(ub, kDoubledParity), lanes);
+  AscendC::PipeBarrier<PIPE_V>();
   Square source;
   Square target;
-  for (uint32_t pair = 0; pair < kPairsPerWord; ++pair) {
-    source[2 * pair] = rows[pair * pitch];
-    source[2 * pair + 1] = ub.Get<Zeros>()[pair * kLanesPerBlock];
+  for (uint32_t row = 0; row < kLanesPerBlock; ++row) {
+    source[row] = spare[row % 2 * lanes + row / 2 * pitch];
   }
-  PointAt(target, As<int16_t>(ub.Get<PairOffsets>()), 1);
+  PointAt(target, tile, 1);
   TransposeSquares(target, kLanesPerBlock, source, 1, words / kLanesPerBlock);
 }
 

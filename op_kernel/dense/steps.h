@@ -70,10 +70,11 @@ __aicore__ inline uint32_t Compress(const Lanes& to, const Lanes& from,
 
 // Bytes, signed or not, reach integer lanes only by way of half.
 template <typename Byte>
-__aicore__ inline void Widen(const Lanes& to, const LocalTensor<Byte>& from, uint32_t count) {
-  Convert(As<half>(to), from, count);
+__aicore__ inline void Widen(const Lanes& to, const LocalTensor<Byte>& from, const Lanes& through,
+                             uint32_t count) {
+  Convert(As<half>(through), from, count);
   AscendC::PipeBarrier<PIPE_V>();
-  Convert(to, As<half>(to), count);
+  Convert(to, As<half>(through), count);
 }
 
 }  // namespace hans_npu::dense
