@@ -5,6 +5,7 @@
 #include "hans_npu/chip.h"
 #include "hans_npu/integer.h"
 #include "op_sim/core/instruction.h"
+#include "op_sim/core/machine.h"
 #include "op_sim/core/numbers.h"
 #include "op_sim/cube/cube.h"
 
@@ -38,8 +39,11 @@ void RequireFields(const Instruction& op, const Global& dst, const FixpipeParams
   const QuantMode_t needed =
       dst.type == Type::kF16 ? F322F16 : (dst.type == Type::kBf16 ? F322BF16 : NoQuant);
   if (params.quantPre != needed) op.Fail(Fault::kArgument, "quantPre does not match dst's type");
-  if (!row_major && (params.nSize % kFractalLines != 0 || dst.address % a2::kBlockBytes != 0)) {
-    op.Fail(Fault::kAlignment, "Nz output needs whole fractals of columns, and dst on a block");
+  if (!row_major) {
+    const uint64_t address = op.core().machine().memory.Locate(op, dst, 0, 0).address;
+    if (params.nSize % kFractalLines != 0 || address % a2::kBlockBytes != 0) {
+      op.Fail(Fault::kAlignment, "Nz output needs whole fractals of columns, and dst on a block");
+    }
   }
   const bool overlaps = row_major ? params.mSize > 1 && params.dstStride < params.nSize
                                   : params.nSize > kFractalLines &&

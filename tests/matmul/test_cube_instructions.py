@@ -183,6 +183,7 @@ def loaded_script(element="float16"):
         (("fixpipe", GM, L0C, 16, 16, 16, 16, False, TO_HALF, 1), "quantPre"),
         (("fixpipe", GM, L0C, 16, 17, 32, 16, False, NO_QUANT, 1), "overrun"),
         (("fixpipe_nz", GM, L0C, 8, 16, 16, 32, False, NO_QUANT, 1), "whole fractals"),
+        (("fixpipe_nz", (GM, 16), L0C, 16, 1, 16, 32, False, NO_QUANT, 1), "on a block"),
     ],
 )
 def test_misuse_is_reported(step, complaint):
