@@ -40,7 +40,7 @@ def _repeat(name: str, shape: tuple[int, int, int], count: int | None) -> list[s
 def _repeat_rows() -> list[list[str]]:
     rows = [
         _repeat(f"{size} B rows", (1, min(INPUT_BYTES // size, 1 << 21), size), count)
-        for size in (1, 2, 4, 16, 128, 512, 768, 1000, 8192)
+        for size in (1, 2, 4, 16, 128, 512, 514, 768, 1000, 8192, 40_004)
         for count in (4, None)
     ]
     rows.append(_repeat("last dimension, (2048, 1024) float32", (2048, 1024, 4), None))
@@ -72,7 +72,7 @@ def run() -> None:
         _repeat_rows(),
     )
     shapes = [(24_576, 128), (6144, 512), (3072, 1000), (768, 4096), (384, 8192), (96, 32_000)]
-    shapes += [(32, 152_000), (8, 152_000), (1, 152_000)]
+    shapes += [(48, 152_000), (32, 152_000), (8, 152_000), (1, 152_000)]
     print_table(
         "sort, modelled on 48 cores",
         ["Input", "Microseconds", "G values/s", "Times the Sort32 and MrgSort bound"],

@@ -18,8 +18,9 @@ constexpr uint32_t kMaxCores = 64;
 constexpr uint32_t kTileLanes = 4096;
 // Batches are packed into a tile only up to this many rows, which scalar code may have to walk.
 constexpr uint32_t kMaxPackedRows = 512;
-// Wide rows are copied block by block between tiles of this size.
+// Wide rows are copied between tiles of this size, in pieces if they are very wide.
 constexpr uint32_t kTileBytes = 32 * 1024;
+constexpr uint32_t kMostPieceBytes = kTileBytes / 2;
 
 struct Plan {
   uint64_t batches;

@@ -4,16 +4,15 @@
 
 #include "op_host/launch/registry.h"
 
-__schedmode__(1) __global__
-    __mix__(0, 1) void repeat_narrow_rows(GM_ADDR x, GM_ADDR repeats, GM_ADDR out, GM_ADDR status,
-                                          GM_ADDR workspace, hans_npu::repeat::Plan plan) {
-  hans_npu::repeat::Repeat<hans_npu::repeat::NarrowRows>(x, repeats, out, status, workspace, plan);
-}
-HANS_NPU_REGISTER_KERNEL(repeat_narrow_rows);
+#define HANS_NPU_REPEAT_KERNEL(name, Strategy)                                                 \
+  __schedmode__(1) __global__ __mix__(0, 1) void name(GM_ADDR x, GM_ADDR repeats, GM_ADDR out, \
+                                                      GM_ADDR status, GM_ADDR workspace,       \
+                                                      hans_npu::repeat::Plan plan) {           \
+    using namespace hans_npu::repeat;                                                          \
+    Repeat<Strategy>(x, repeats, out, status, workspace, plan);                                \
+  }                                                                                            \
+  HANS_NPU_REGISTER_KERNEL(name)
 
-__schedmode__(1) __global__
-    __mix__(0, 1) void repeat_wide_rows(GM_ADDR x, GM_ADDR repeats, GM_ADDR out, GM_ADDR status,
-                                        GM_ADDR workspace, hans_npu::repeat::Plan plan) {
-  hans_npu::repeat::Repeat<hans_npu::repeat::WideRows>(x, repeats, out, status, workspace, plan);
-}
-HANS_NPU_REGISTER_KERNEL(repeat_wide_rows);
+HANS_NPU_REPEAT_KERNEL(repeat_narrow_rows, NarrowRows);
+HANS_NPU_REPEAT_KERNEL(repeat_wide_rows_by_block, WideRows<BlockWriter>);
+HANS_NPU_REPEAT_KERNEL(repeat_wide_rows_by_lane, WideRows<LaneWriter>);

@@ -19,9 +19,17 @@ constexpr uint64_t kMostNarrowLanes = 32;
 uint32_t LaneBytes(uint64_t row_bytes) { return row_bytes % 4 == 0 ? 4 : 2 - row_bytes % 2; }
 
 bool IsNarrow(const Problem& problem) {
-  // Under one count, a single strided copy serves a whole tile of rows.
-  if (problem.rows == 1 && problem.row_bytes % a2::kBlockBytes == 0) return false;
-  return problem.row_bytes / LaneBytes(problem.row_bytes) <= kMostNarrowLanes;
+  // Under one count, a single strided copy serves a whole tile of rows, even of one block each.
+  const bool copies_blocks = problem.row_bytes % a2::kBlockBytes == 0 &&
+                             (problem.rows == 1 || problem.row_bytes > a2::kBlockBytes);
+  return !copies_blocks && problem.row_bytes / LaneBytes(problem.row_bytes) <= kMostNarrowLanes;
+}
+
+// Gather keeps up with memory only on 4-byte lanes.
+const char* WideKernel(uint64_t row_bytes) {
+  return row_bytes % a2::kBlockBytes != 0 && LaneBytes(row_bytes) == 4
+             ? "repeat_wide_rows_by_lane"
+             : "repeat_wide_rows_by_block";
 }
 
 uint32_t BatchesPerTile(const Plan& plan) {
@@ -48,7 +56,7 @@ Launch Tile(const Problem& problem, const Chip& chip) {
   plan.total = problem.total;
   plan.count_bytes = problem.count_bytes;
 
-  const uint64_t pieces = CeilDiv(plan.row_bytes, kTileBytes / 2);
+  const uint64_t pieces = CeilDiv(plan.row_bytes, kMostPieceBytes);
   plan.piece_bytes =
       pieces == 1 ? plan.row_bytes : RoundUp(CeilDiv(plan.row_bytes, pieces), a2::kGmLineBytes);
   const bool narrow = IsNarrow(problem);
@@ -66,7 +74,7 @@ Launch Tile(const Problem& problem, const Chip& chip) {
   if (plan.rows <= kMostCountsUnshared) slices.least_share = plan.rows;
   plan.slices = SplitWork(slices, used);
 
-  return MakeLaunch(narrow ? "repeat_narrow_rows" : "repeat_wide_rows",
+  return MakeLaunch(narrow ? "repeat_narrow_rows" : WideKernel(plan.row_bytes),
                     std::max(plan.outputs.cores, plan.slices.cores), plan,
                     plan.slices.cores > 1 ? plan.slices.cores * a2::kBlockBytes : 0);
 }

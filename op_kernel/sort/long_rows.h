@@ -1,5 +1,6 @@
 // Sorts rows that exceed UB: runs are sorted in UB, then merged four at a time through global
-// memory. Every core takes an equal part of each pass, however few the rows.
+// memory. Each core takes as many whole rows as the others. They share every pass of the rows left
+// over.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +13,6 @@
 
 namespace hans_npu::sort::long_rows {
 
-using Spare = Region<float, kTile * kRecordWords, Fields>;
 using SortedRuns = Region<float, 2 * kTile * kRecordWords, Spare>;
 
 using MergedSlots = Region<float, 2 * kMostMerged * kRecordWords, Probes>;
@@ -20,10 +20,20 @@ using MergedSlots = Region<float, 2 * kMostMerged * kRecordWords, Probes>;
 constexpr uint32_t kUnpacked = kMostMerged / 2;
 constexpr uint32_t kOutputSlot = kUnpacked + kUnpacked / 2;  // Indices, then values.
 using Merged = Region<float, kMostMerged * kRecordWords, Probes>;
-using UnpackSpare = Region<float, kUnpacked * kRecordWords, Merged>;
+using UnpackSpare = Region<float, kUnpacked * kRecordWords, BankShift<Merged>>;
 using Output = Region<int64_t, 2 * kOutputSlot, UnpackSpare>;
 
-using Memory = Ub<Output>;
+using Memory = Ub<SortedRuns>;
+
+// Rows that go through the passes together, and this core's part of the work.
+struct Wave {
+  Buffers gm;
+  GM_ADDR workspace;
+  bool shared;  // With the other cores.
+  Share rows;
+  Share runs;
+  Share values;
+};
 
 struct Run {
   uint64_t start;  // In the whole tensor.
@@ -43,8 +53,8 @@ __aicore__ inline void LoadRun(InputRing<float, 1>& input, GM_ADDR x, const Plan
   Load(input, x + run.start * ValueBytes(plan.format), run.count * ValueBytes(plan.format));
 }
 
-__aicore__ inline void MakeRuns(Memory& ub, GM_ADDR to, GM_ADDR x, const Plan& plan) {
-  const Share share = ShareOf(plan.runs, AscendC::GetBlockIdx());
+__aicore__ inline void MakeRuns(Memory& ub, GM_ADDR to, GM_ADDR x, const Plan& plan,
+                                const Share& share) {
   if (share.begin == share.end) return;
   InputRing<float, 1> input(ub.Get<Input>(), kTile);
   OutputRing<float> output(ub.Get<SortedRuns>(), kTile * kRecordWords);
@@ -141,29 +151,67 @@ __aicore__ inline void MergeShare(Memory& ub, Sink& sink, GM_ADDR from, uint32_t
   }
 }
 
-__aicore__ inline void Sort(const Buffers& gm, GM_ADDR workspace, const Plan& plan) {
-  Memory ub;
-  const Share share = ShareOf(plan.values, AscendC::GetBlockIdx());
+__aicore__ inline void EndPass(const Wave& wave) {
+  if (wave.shared) {
+    AscendC::SyncAll();
+  } else {
+    AscendC::PipeBarrier<PIPE_ALL>();
+  }
+}
+
+__aicore__ inline void SortWave(Memory& ub, const Wave& wave, const Plan& plan) {
   // An index is as large as a record, so passes alternate between the workspace and the indices.
   // The last one reads the workspace.
   uint32_t passes = MergePasses(plan.run, plan.length);
-  GM_ADDR from = passes % 2 == 1 ? workspace : gm.indices;
-  MakeRuns(ub, from, gm.x, plan);
-  AscendC::SyncAll();
+  GM_ADDR from = passes % 2 == 1 ? wave.workspace : wave.gm.indices;
+  MakeRuns(ub, from, wave.gm.x, plan, wave.runs);
+  EndPass(wave);
 
   for (uint64_t run = plan.run; passes > 0; --passes, run *= a2::kMergeWays) {
-    GM_ADDR to = from == workspace ? gm.indices : workspace;
+    GM_ADDR to = from == wave.workspace ? wave.gm.indices : wave.workspace;
     if (passes > 1) {
-      RecordSink sink(ub, to + share.begin * a2::kSortRecordBytes);
-      MergeShare(ub, sink, from, plan.length, run, share);
+      RecordSink sink(ub, to + wave.values.begin * a2::kSortRecordBytes);
+      MergeShare(ub, sink, from, plan.length, run, wave.values);
     } else {
-      ResultSink sink(ub, gm, plan.format, share.begin);
-      MergeShare(ub, sink, from, plan.length, run, share);
+      ResultSink sink(ub, wave.gm, plan.format, wave.values.begin);
+      MergeShare(ub, sink, from, plan.length, run, wave.values);
     }
-    AscendC::SyncAll();
+    EndPass(wave);
     from = to;
   }
-  NanPlacer(ub, gm, plan).Place(ShareOf(plan.rows, AscendC::GetBlockIdx()));
+  NanPlacer(ub, wave.gm, plan).Place(wave.rows);
+}
+
+__aicore__ inline Buffers FromRow(const Buffers& gm, const Plan& plan, uint64_t row) {
+  const uint64_t at = row * plan.length;
+  const uint32_t value_bytes = ValueBytes(plan.format);
+  return {gm.x + at * value_bytes, gm.values + at * value_bytes, gm.indices + at * sizeof(int64_t)};
+}
+
+__aicore__ inline void Sort(const Buffers& gm, GM_ADDR workspace, const Plan& plan) {
+  Memory ub;
+  const uint32_t core = AscendC::GetBlockIdx();
+  // First, since they use all of the workspace.
+  if (plan.shared_rows.total > 0) {
+    SortWave(ub,
+             {FromRow(gm, plan, plan.rows.total), workspace, true, ShareOf(plan.shared_rows, core),
+              ShareOf(plan.shared_runs, core), ShareOf(plan.shared_values, core)},
+             plan);
+  }
+  const Share share = ShareOf(plan.rows, core);
+  const uint64_t own_bytes = uint64_t{plan.rows.tile} * plan.length * a2::kSortRecordBytes;
+  for (uint64_t at = share.begin; at < share.end; at += plan.rows.tile) {
+    const uint64_t rows = TileAt(plan.rows, share, at);
+    AscendC::PipeBarrier<PIPE_ALL>();
+    SortWave(ub,
+             {FromRow(gm, plan, at),
+              workspace + core * own_bytes,
+              false,
+              {0, rows},
+              {0, rows * CeilDiv(plan.length, plan.run)},
+              {0, rows * plan.length}},
+             plan);
+  }
 }
 
 }  // namespace hans_npu::sort::long_rows

@@ -87,6 +87,7 @@ class Merger {
 
   // Gives `sink` the records [rank, rank + count) of the lists' merge, in which the earlier list
   // wins a tie. sink.Begin() is room for kMostMerged, and sink.End(n) takes the first n of them.
+  // One that stops short of the end leaves loads under way, so it must be the last of its pass.
   template <typename Sink>
   __aicore__ inline void Merge(List (&lists)[a2::kMergeWays], uint32_t rank, uint32_t count,
                                Sink& sink) {
@@ -103,7 +104,6 @@ class Merger {
       count -= merged;
     }
     for (const Stream& stream : streams_) stream.Close();
-    Fence<HardEvent::V_MTE2>();
   }
 
  private:
@@ -157,7 +157,7 @@ class Merger {
     Fence<HardEvent::S_MTE2>();
     for (uint32_t way = 0; way < a2::kMergeWays; ++way) {
       if (lists[way].count < stride) continue;
-      LoadRows(probes_[ProbeAt(way, 0)], lists[way].records + pitch - a2::kSortRecordBytes,
+      LoadRows(probes_[ProbeAt(way, 0)], lists[way].records, pitch - a2::kSortRecordBytes,
                {sizeof(float), pitch, a2::kBlockBytes}, Lesser(steps, lists[way].count / stride));
     }
     Fence<HardEvent::MTE2_S>();

@@ -40,15 +40,15 @@ class NanPlacer {
   // The rows' sorted values must have reached global memory.
   __aicore__ inline void Place(const Share& rows) const {
     const uint64_t row_bytes = static_cast<uint64_t>(plan_.length) * value_bytes_;
-    GM_ADDR greatest = gm_.values + (plan_.descending != 0 ? 0 : row_bytes - value_bytes_);
+    const uint64_t greatest = plan_.descending != 0 ? 0 : row_bytes - value_bytes_;
     for (uint64_t first = rows.begin; first < rows.end; first += kRowsAtOnce) {
       const auto count = static_cast<uint32_t>(Lesser<uint64_t>(kRowsAtOnce, rows.end - first));
       Fence<HardEvent::S_MTE2>();
-      LoadRows(greatest_, greatest + first * row_bytes, {value_bytes_, row_bytes, a2::kBlockBytes},
-               count);
+      LoadRows(greatest_, gm_.values, greatest + first * row_bytes,
+               {value_bytes_, row_bytes, a2::kBlockBytes}, count);
       Fence<HardEvent::MTE2_S>();
       for (uint32_t row = 0; row < count; ++row) {
-        if (GreatestMagnitude(row) == InfinityBits(plan_.format)) PlaceInRow(first + row);
+        if (GreatestBits(row) == InfinityBits(plan_.format)) PlaceInRow(first + row);
       }
     }
   }
@@ -57,11 +57,10 @@ class NanPlacer {
   enum class Kind : uint8_t { kNan, kInfinite };
   static constexpr uint32_t kOnlyCount = UINT32_MAX;
 
-  __aicore__ inline uint32_t GreatestMagnitude(uint32_t row) const {
-    const uint32_t bits = plan_.format == Format::kFloat
-                              ? greatest_.GetValue(row * kBlockLanes<uint32_t>)
-                              : As<uint16_t>(greatest_).GetValue(row * kBlockLanes<uint16_t>);
-    return bits & ~SignBitOf(plan_.format);
+  __aicore__ inline uint32_t GreatestBits(uint32_t row) const {
+    return plan_.format == Format::kFloat
+               ? greatest_.GetValue(row * kBlockLanes<uint32_t>)
+               : As<uint16_t>(greatest_).GetValue(row * kBlockLanes<uint16_t>);
   }
 
   __aicore__ inline void PlaceInRow(uint64_t row) const {

@@ -1,8 +1,8 @@
 // Values to records and back.
 //
-// The chip sorts floats downwards, and its order for NaN and for -0 is unconfirmed. So a key is the
-// value, negated if the sort ascends, with both zeros as +0 and NaN as infinity (see nans.h). The
-// payload is twice the index plus the sign bit, and so a record holds all of any value but a NaN.
+// The chip sorts floats downwards, and its order for NaN and for -0 is unconfirmed. So -0 becomes
+// +0 and NaN infinity (see nans.h), and the key is that, negated if the sort ascends. The payload
+// is twice the index, plus 1 if the key's sign is not the value's.
 #pragma once
 
 #include <cstdint>
@@ -27,8 +27,6 @@ constexpr uint32_t kMaskWords = kTile / 16;
 using Values = LocalTensor<float>;
 
 __aicore__ inline uint32_t ValueBytes(Format format) { return format == Format::kFloat ? 4 : 2; }
-
-__aicore__ inline uint32_t SignBitOf(Format format) { return 1U << (8 * ValueBytes(format) - 1); }
 
 __aicore__ inline uint32_t InfinityBits(Format format) {
   if (format == Format::kFloat) return 0x7F800000;
@@ -67,13 +65,19 @@ __aicore__ inline void PadRows(const LocalTensor<T>& values, T pad, uint32_t len
   AscendC::PipeBarrier<PIPE_V>();
 }
 
+// An instruction takes twice as long if two operands meet in a group of UB banks. Regions that are
+// used together are therefore set an odd number of repeats apart.
+template <typename Previous>
+using BankShift = Region<uint8_t, a2::kRepeatBytes, Previous>;
+
 using Input = Region<float, kTile, UbStart>;
-using DoubledIndices = Region<int32_t, kTile, Input>;
-using IsNumber = Region<uint16_t, kMaskWords, DoubledIndices>;
-using IsNonzero = Region<uint16_t, kMaskWords, IsNumber>;
-using AllNumbers = Region<uint16_t, kMaskWords, IsNonzero>;
-// Keys, then payloads.
-using Fields = Region<float, kTile * kRecordWords, AllNumbers>;
+using UsualPayloads = Region<int32_t, kTile, Input>;
+using IsNumber = Region<uint16_t, kMaskWords, UsualPayloads>;
+using IsUsual = Region<uint16_t, kMaskWords, IsNumber>;  // Anything but -0.
+using AllNumbers = Region<uint16_t, kMaskWords, IsUsual>;
+using MinusZeroPayloads = Region<int32_t, kTile, BankShift<AllNumbers>>;
+using Fields = Region<float, kTile * kRecordWords, MinusZeroPayloads>;  // Keys, then payloads.
+using Spare = Region<float, kTile * kRecordWords, BankShift<Fields>>;
 
 class KeyMaker {
  public:
@@ -81,16 +85,20 @@ class KeyMaker {
   __aicore__ inline KeyMaker(Ub<Map>& ub, const Plan& plan, uint32_t most_rows)
       : format_(plan.format),
         descending_(plan.descending != 0),
-        doubled_indices_(ub.template Get<DoubledIndices>()),
+        usual_(ub.template Get<UsualPayloads>()),
+        minus_zero_(ub.template Get<MinusZeroPayloads>()),
         is_number_(ub.template Get<IsNumber>()),
-        is_nonzero_(ub.template Get<IsNonzero>()),
+        is_usual_(ub.template Get<IsUsual>()),
         all_numbers_(ub.template Get<AllNumbers>()),
         keys_(ub.template Get<Fields>()),
-        payloads_(As<int32_t>(keys_[kTile])) {
+        payloads_(As<int32_t>(keys_[kTile])),
+        spare_(ub.template Get<Spare>()) {
     AscendC::Duplicate(all_numbers_, static_cast<uint16_t>(UINT16_MAX), kMaskWords);
-    Iota(doubled_indices_, 0, plan.run);
-    AscendC::Muls(doubled_indices_, doubled_indices_, 2, plan.run);
-    Continue(doubled_indices_, plan.run, 0, most_rows * plan.run);
+    const LocalTensor<int32_t> even = descending_ ? usual_ : minus_zero_;
+    Iota(even, 0, plan.run);
+    AscendC::Muls(even, even, 2, plan.run);
+    Continue(even, plan.run, 0, most_rows * plan.run);
+    AscendC::Adds(descending_ ? minus_zero_ : usual_, even, 1, most_rows * plan.run);
   }
 
   __aicore__ inline LocalTensor<float> keys() const { return keys_; }
@@ -103,21 +111,32 @@ class KeyMaker {
     const uint32_t count = rows * pitch;
     const uint32_t compared = RoundUp(count, kRepeatLanes<float>);
     if (length != pitch || count != compared) Pad(values, length, pitch, rows);
-    const LocalTensor<float> wide = Widen(keys_, values, format_, compared);
+    // The steps alternate between two buffers, so as to end in the keys.
+    const LocalTensor<float> here = descending_ ? keys_ : spare_;
+    const LocalTensor<float> there = descending_ ? spare_ : keys_;
+    const LocalTensor<float> wide = Widen(here, values, format_, compared);
 
-    AscendC::Compare(As<uint8_t>(is_number_), wide, wide, AscendC::CMPMODE::EQ, compared);
-    AscendC::CompareScalar(As<uint8_t>(is_nonzero_), wide, 0.0F, AscendC::CMPMODE::NE, compared);
-    ShiftDown(payloads_, As<int32_t>(wide), kSignShift, count);
+    AscendC::CompareScalar(As<uint8_t>(is_number_), wide, kInfinity, AscendC::CMPMODE::LE,
+                           compared);
+    AscendC::CompareScalar(As<uint8_t>(is_usual_), As<int32_t>(wide), kSignBit,
+                           AscendC::CMPMODE::EQ, compared);
     AscendC::PipeBarrier<PIPE_V>();
-
-    if (!descending_) AscendC::Adds(As<int32_t>(keys_), As<int32_t>(wide), kSignBit, count);
-    AscendC::Add(payloads_, payloads_, doubled_indices_, count);
+    AscendC::Not(is_usual_, is_usual_, compared / 16);
     AscendC::And(all_numbers_, all_numbers_, is_number_, compared / 16);
     AscendC::PipeBarrier<PIPE_V>();
 
+    AscendC::Select(As<float>(payloads_), is_usual_, As<float>(usual_), As<float>(minus_zero_),
+                    AscendC::SELMODE::VSEL_TENSOR_TENSOR_MODE, count);
+    AscendC::Select(there, is_usual_, wide, 0.0F, AscendC::SELMODE::VSEL_TENSOR_SCALAR_MODE, count);
+    AscendC::PipeBarrier<PIPE_V>();
+    AscendC::Select(here, is_number_, there, kInfinity, AscendC::SELMODE::VSEL_TENSOR_SCALAR_MODE,
+                    count);
     if (first != 0) AscendC::Adds(payloads_, payloads_, static_cast<int32_t>(2 * first), count);
-    KeepOrSet(is_nonzero_, descending_ ? wide : keys_, 0.0F, count);
-    KeepOrSet(is_number_, keys_, descending_ ? kInfinity : -kInfinity, count);
+    AscendC::PipeBarrier<PIPE_V>();
+    if (descending_) return;
+    // As integers, since float arithmetic may flush subnormals.
+    AscendC::Adds(As<int32_t>(keys_), As<int32_t>(here), kSignBit, count);
+    AscendC::PipeBarrier<PIPE_V>();
   }
 
   __aicore__ inline bool SawNan() const {
@@ -132,7 +151,8 @@ class KeyMaker {
   // The pad ties with the value that sorts last, and loses the tie because it comes after.
   __aicore__ inline void Pad(const Values& values, uint32_t length, uint32_t pitch,
                              uint32_t rows) const {
-    const uint32_t pad = InfinityBits(format_) | (descending_ ? SignBitOf(format_) : 0);
+    const uint32_t sign = descending_ ? 1U << (8 * ValueBytes(format_) - 1) : 0;
+    const uint32_t pad = InfinityBits(format_) | sign;
     if (format_ == Format::kFloat) {
       PadRows(As<uint32_t>(values), pad, length, pitch, rows);
     } else {
@@ -140,49 +160,43 @@ class KeyMaker {
     }
   }
 
-  __aicore__ inline void KeepOrSet(const LocalTensor<uint16_t>& keep,
-                                   const LocalTensor<float>& kept, float otherwise,
-                                   uint32_t count) const {
-    AscendC::Select(keys_, keep, kept, otherwise, AscendC::SELMODE::VSEL_TENSOR_SCALAR_MODE, count);
-    AscendC::PipeBarrier<PIPE_V>();
-  }
-
   Format format_;
   bool descending_;
-  LocalTensor<int32_t> doubled_indices_;
+  LocalTensor<int32_t> usual_;
+  LocalTensor<int32_t> minus_zero_;
   LocalTensor<uint16_t> is_number_;
-  LocalTensor<uint16_t> is_nonzero_;
+  LocalTensor<uint16_t> is_usual_;
   LocalTensor<uint16_t> all_numbers_;
   LocalTensor<float> keys_;
   LocalTensor<int32_t> payloads_;
+  LocalTensor<float> spare_;
 };
 
-// Turns `count` records, a multiple of 32, back into values and indices. `spare` is as large as the
-// records.
+// Turns `count` records, a multiple of 32, back into values and indices. It overwrites the records,
+// and `spare`, which is as large and whose second half is in use until the next barrier.
 __aicore__ inline void Unpack(const Values& values, const LocalTensor<int64_t>& indices,
                               const Records& records, const Records& spare, Format format,
                               uint32_t count) {
   const LocalTensor<int32_t> keys = As<int32_t>(spare);
   const LocalTensor<int32_t> payloads = keys[count];
-  const LocalTensor<int32_t> signs = As<int32_t>(indices);
+  const LocalTensor<int32_t> flips = As<int32_t>(records);
+  const LocalTensor<int32_t> places = flips[count];
   TakeField(keys, records, Field::kKey, count);
   TakeField(payloads, records, Field::kPayload, count);
 
-  ShiftUp(keys, keys, 1, count);
-  ShiftUp(signs, payloads, kSignShift, count);
+  ShiftUp(flips, payloads, kSignShift, count);
+  ShiftDown(places, payloads, 1, count);
   AscendC::PipeBarrier<PIPE_V>();
-  ShiftDown(keys, keys, 1, 2 * count);  // The payloads too.
-  AscendC::PipeBarrier<PIPE_V>();
-  AscendC::Add(format == Format::kFloat ? As<int32_t>(values) : keys, keys, signs, count);
+  const LocalTensor<float> wide = format == Format::kFloat ? values : As<float>(payloads);
+  AscendC::Add(As<int32_t>(wide), keys, flips, count);
+  AscendC::Cast(indices, places, AscendC::RoundMode::CAST_NONE, count);
   AscendC::PipeBarrier<PIPE_V>();
 
-  AscendC::Cast(indices, payloads, AscendC::RoundMode::CAST_NONE, count);
   if (format == Format::kHalf) {
-    AscendC::Cast(As<half>(values), spare, AscendC::RoundMode::CAST_RINT, count);
+    AscendC::Cast(As<half>(values), wide, AscendC::RoundMode::CAST_RINT, count);
   } else if (format == Format::kBfloat16) {
-    AscendC::Cast(As<bfloat16_t>(values), spare, AscendC::RoundMode::CAST_RINT, count);
+    AscendC::Cast(As<bfloat16_t>(values), wide, AscendC::RoundMode::CAST_RINT, count);
   }
-  AscendC::PipeBarrier<PIPE_V>();
 }
 
 // The kernel's tensors.

@@ -11,9 +11,8 @@
 
 namespace hans_npu::sort::short_rows {
 
-using Runs = Region<float, kTile * kRecordWords, Fields>;
 // Indices, then values.
-using Output = Region<int64_t, kTile + kTile / 2, Runs>;
+using Output = Region<int64_t, kTile + kTile / 2, Spare>;
 
 // One slot at each end is enough: the input is free, and the output not yet needed, while the tile
 // is being sorted. Returns whether any value was NaN.
@@ -26,11 +25,11 @@ __aicore__ inline bool SortTiles(Ub<Output>& ub, const Buffers& gm, const Plan& 
   const RowLayout index_rows{index_bytes, index_bytes, plan.run * uint32_t{sizeof(int64_t)}};
   InputRing<float, 1> input(ub.Get<Input>(), kTile);
   OutputRing<int64_t, 1> output(ub.Get<Output>(), Output::kCount);
-  const Records runs = ub.Get<Runs>();
+  const Records runs = ub.Get<Spare>();
   const Records fields = ub.Get<Fields>();
   const bool ends_in_runs = MergePasses(a2::kSortRun, plan.run) % 2 == 0;
 
-  LoadRows(input.BeginFill(), gm.x + share.begin * row_bytes, value_rows,
+  LoadRows(input.BeginFill(), gm.x, share.begin * row_bytes, value_rows,
            TileAt(plan.rows, share, share.begin));
   input.EndFill();
   const KeyMaker maker(ub, plan, plan.rows.tile);
@@ -39,7 +38,7 @@ __aicore__ inline bool SortTiles(Ub<Output>& ub, const Buffers& gm, const Plan& 
     maker.Make(input.BeginUse(), plan.length, rows, 0);
     input.EndUse();
     if (const uint64_t next = at + rows; next < share.end) {
-      LoadRows(input.BeginFill(), gm.x + next * row_bytes, value_rows,
+      LoadRows(input.BeginFill(), gm.x, next * row_bytes, value_rows,
                TileAt(plan.rows, share, next));
       input.EndFill();
     }
@@ -49,8 +48,8 @@ __aicore__ inline bool SortTiles(Ub<Output>& ub, const Buffers& gm, const Plan& 
     const Values values = As<float>(indices[kTile]);
     Unpack(values, indices, sorted, ends_in_runs ? fields : runs, plan.format, rows * plan.run);
     output.EndFill();
-    StoreRows(gm.indices + at * index_bytes, output.BeginUse(), index_rows, rows);
-    StoreRows(gm.values + at * row_bytes, values, value_rows, rows);
+    StoreRows(gm.indices, at * index_bytes, output.BeginUse(), index_rows, rows);
+    StoreRows(gm.values, at * row_bytes, values, value_rows, rows);
     output.EndUse();
   }
   return maker.SawNan();

@@ -83,7 +83,8 @@ def test_agrees_with_torch_numpy_and_the_reference(backend, data):
 
 
 @pytest.mark.parametrize(
-    "row_bytes", [1, 2, 3, 4, 6, 8, 12, 16, 31, 32, 33, 62, 66, 128, 132, 512, 513, 4100, 40_001]
+    "row_bytes",
+    [1, 2, 3, 4, 6, 8, 12, 16, 31, 32, 33, 62, 66, 128, 132, 512, 513, 768, 4100, 40_001, 40_004],
 )
 def test_row_sizes(backend, row_bytes):
     rows = max(3, min(2200, 100_000 // row_bytes))
@@ -219,7 +220,8 @@ def test_status_is_one_int32_of_its_own(backend):
 
 @pytest.mark.parametrize("cores", [1, 40, 48])
 @pytest.mark.parametrize(
-    "shape", [(1, 100_000, 1), (2, 9000, 12), (900, 30, 4), (3, 700, 200), (1, 5, 50_000)]
+    "shape",
+    [(1, 100_000, 1), (2, 9000, 12), (900, 30, 4), (3, 700, 200), (3, 700, 96), (1, 5, 50_000)],
 )
 def test_any_number_of_cores(cores, shape):
     x, counts = noise(shape), draw_counts(shape[1], 5)

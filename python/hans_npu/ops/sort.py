@@ -6,6 +6,7 @@ import torch
 
 from hans_npu import _core
 from hans_npu._backend import kernels_for
+from hans_npu._memory import packed
 from hans_npu.ops._autograd import differentiate, run_below_autograd
 from hans_npu.ops._library import define, require_usable
 
@@ -42,13 +43,13 @@ def _run(x: torch.Tensor, dim: int = -1, descending: bool = False) -> Sorted:
     launch = _core.tile_sort(
         kernels.chip, x.numel() // length, length, _FORMATS[x.dtype], descending
     )
-    rows = x.transpose(dim, -1).contiguous()
+    rows = packed(x.transpose(dim, -1))
     values, indices = _empty_outputs(rows)
     workspace = x.new_empty(launch.workspace_bytes, dtype=torch.uint8)
     kernels.launch(launch, rows, values, indices, workspace)
     if dim in (-1, x.dim() - 1):
         return values, indices
-    return values.transpose(dim, -1).contiguous(), indices.transpose(dim, -1).contiguous()
+    return packed(values.transpose(dim, -1)), indices.transpose(dim, -1).contiguous()
 
 
 def _fake(x: torch.Tensor, dim: int = -1, descending: bool = False) -> Sorted:
