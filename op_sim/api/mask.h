@@ -75,7 +75,7 @@ struct BinaryRepeatParams {
 
 // Pairs a tensor with its strides in one of the structs above: `field` is dst, src, src0 or src1.
 #define HANS_NPU_STRIDED(field) \
-  sim::Operand { field.handle, params.field##BlkStride, params.field##RepStride }
+  sim::Operand { (field).handle, params.field##BlkStride, params.field##RepStride }
 
 template <typename T, MaskMode mode = MaskMode::NORMAL>
 void SetVectorMask(uint64_t maskHigh, uint64_t maskLow, HANS_NPU_SITE) {

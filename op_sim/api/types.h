@@ -78,8 +78,10 @@ using IsSameType = std::is_same<T, U>;
 enum class TPosition : uint8_t { GM, A1, A2, B1, B2, CO1, VECIN, VECOUT, VECCALC, LCM = VECCALC };
 using QuePosition = TPosition;
 
-// The high digit is the pipe that sets the flag, the low one the pipe that waits.
-#define HANS_NPU_EVENT(from, to) from##_##to = PIPE_##from * 8 + PIPE_##to
+// The high octal digit is the pipe that sets the flag, the low one the pipe that waits.
+constexpr uint8_t EventCode(pipe_t from, pipe_t to) { return from * 8 + to; }
+
+#define HANS_NPU_EVENT(from, to) from##_##to = EventCode(PIPE_##from, PIPE_##to)
 enum class HardEvent : uint8_t {
   HANS_NPU_EVENT(MTE2, V),
   HANS_NPU_EVENT(V, MTE2),

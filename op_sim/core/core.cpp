@@ -20,7 +20,7 @@ Caller::Caller(const char* wrapper, const char* file, uint32_t line)
   Core::Current().callers = this;
 }
 
-Caller::~Caller() { Core::Current().callers = outer; }
+Caller::~Caller() { current_core->callers = outer; }
 
 Core& Core::Current() {
   if (current_core == nullptr)

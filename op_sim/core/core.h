@@ -23,7 +23,7 @@ constexpr int kEventIds = 8;
 constexpr int kEvents = 64;  // Every value of HardEvent is below this.
 
 constexpr AscendC::HardEvent EventBetween(pipe_t from, pipe_t to) {
-  return static_cast<AscendC::HardEvent>(from * 8 + to);
+  return static_cast<AscendC::HardEvent>(AscendC::EventCode(from, to));
 }
 constexpr pipe_t SetterOf(AscendC::HardEvent event) {
   return static_cast<pipe_t>(static_cast<int>(event) / 8);

@@ -5,6 +5,9 @@ using namespace hans_npu::testing;
 
 namespace {
 
+// Apart from the call, so that no string is alive when a fault jumps out of the body.
+Body BodyOf(const CasePlan& plan) { return Cases().at(plan.name); }
+
 void RunCase(GM_ADDR a, GM_ADDR b, GM_ADDR out, const CasePlan& plan) {
   TPipe pipe;
   TBuf<TPosition::VECCALC> storage;
@@ -15,7 +18,7 @@ void RunCase(GM_ADDR a, GM_ADDR b, GM_ADDR out, const CasePlan& plan) {
   for (uint32_t i = 0; is_first && i < 3; ++i)
     DataCopy(bench.Region<uint8_t>(i), bench.Gm<uint8_t>(i), kRegionBytes);
   PipeBarrier<PIPE_ALL>();
-  Cases().at(plan.name)(bench);
+  BodyOf(plan)(bench);
   PipeBarrier<PIPE_ALL>();
   if (is_first) DataCopy(bench.Gm<uint8_t>(2), bench.Out<uint8_t>(), kRegionBytes);
 }
@@ -38,6 +41,6 @@ __schedmode__(1) __global__
   Duplicate(bench.A<int32_t>(), static_cast<int32_t>(GetBlockIdx() + 1),
             kRegionBytes / sizeof(int32_t));
   PipeBarrier<PIPE_ALL>();
-  Cases().at(plan.name)(bench);
+  BodyOf(plan)(bench);
 }
 HANS_NPU_REGISTER_KERNEL(test_case_on_meeting_cores);
