@@ -41,6 +41,7 @@ constexpr int32_t kBiasValue = 1024;
 using Tile = Region<int16_t, kTileEntries, UbStart>;
 using Report = Region<int32_t, 1, Tile>;
 using ShiftedList = Region<int16_t, kBlockWords + kLanesPerBlock, Report>;
+// A tile of 4-byte words has three lower planes.
 using LowerPlanes = Region<uint8_t, kTileBytes / 4 * 3, ShiftedList>;
 using DropPattern = Region<int16_t, ShiftedList::kCount / kLaneBits, LowerPlanes>;
 // Blocks that each hold one value.
@@ -92,7 +93,6 @@ __aicore__ inline void FillConstants(Memory& ub) {
   for (uint32_t bit = 0; bit < kMaxLowBits; ++bit) {
     FillBlock(ub.Get<LowBitValues>()[bit * kLanesPerBlock], kBias | 1U << bit);
   }
-
   AscendC::Duplicate(ub.Get<DropPattern>(), int16_t{-1}, DropPattern::kCount);
 }
 

@@ -202,8 +202,9 @@ class Expander {
                                        const Halves& bottom) const {
     const BitRows& rows = tiers_[t].rows;
     const Halves spare = As<half>(ub_.Get<Spare>());
-    const Halves stack[kMaxWidth] = {rows.count == 1 ? to : bottom, spare, spare[count],
-                                     spare[2 * count]};
+    Halves stack[kMaxWidth];
+    stack[0] = rows.count == 1 ? to : bottom;
+    for (uint32_t depth = 1; depth < rows.count; ++depth) stack[depth] = spare[(depth - 1) * count];
     const uint32_t byte = at / kByteBits;
     uint32_t depth = 0;
     for (uint32_t leaf = 1U << (rows.count - 1); leaf-- > 0; ++depth) {
@@ -226,7 +227,7 @@ class Expander {
 
   Memory& ub_;
   GlobalBytes table_;
-  InputRing<uint8_t, 1> staging_;
+  InputRing<uint8_t, 1> staging_;  // The next section loads while the last tile is joined.
   BitRows low_bits_{};
   Tier tiers_[kMaxTiers]{};
   uint32_t tier_count_ = 0;

@@ -169,6 +169,24 @@ def test_words_past_two_to_the_thirty_two(kernel_backend):
     assert bytes_of(row) == bytes_of((((rows - 1) * 128 + torch.arange(128)) % period << 4).short())
 
 
+@pytest.mark.slow
+def test_a_stream_past_two_to_the_thirty_one_bytes(kernel_backend):
+    tail = make("weights", (BLOCK + 5,), torch.uint8)
+    x = make("noise", (2**20,), torch.uint8).repeat(2**11 + 1)
+    x[-len(tail) :] = tail
+    # No tiers, so that the simulation is quick.
+    table = torch.zeros(TABLE_BYTES, dtype=torch.uint8)
+    x = x[3:].to(kernel_backend.device)
+    with kernel_backend.active():
+        stream, size = ops.dense_encode(x, table.to(x.device))
+        last = ops.dense_decode(stream[: int(size)], tail.shape, x.dtype, len(x) - len(tail))
+    assert int(size) > 2**31
+    assert torch.equal(last.cpu(), tail)
+    for first in range(0, len(x), 2**27):
+        part = x[first : first + 2**27].cpu()
+        assert torch.equal(ops.dense_decode(stream.cpu(), part.shape, x.dtype, first), part)
+
+
 def test_the_encoders_workspace_does_not_grow_with_the_tensor():
     chip = _core.Chip.named("Ascend910B1")
     for dtype in LAYOUT_DTYPES:
