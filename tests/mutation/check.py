@@ -88,17 +88,18 @@ def main():
         for key, function in vars(importlib.import_module(f"mutation.workload_{name}")).items()
         if key.startswith("run_")
     ]
+    # Code that several operators share can be judged only under all of their workloads.
+    folders = tuple(f"op_kernel/{name}/" for name in arguments.names) or ("op_kernel/",)
     sites, outcomes = [], Counter()
     for site, outcome in mutate(workloads):
+        if outcome == SURVIVED and not site.file.startswith(folders):
+            continue
         sites.append(site)
         outcomes[outcome] += 1
         if arguments.verbose or outcome == SURVIVED:
             print(f"{site.file}:{site.line}: {site.instruction}: {outcome}", flush=True)
 
-    sources = sorted((ROOT / "op_kernel").rglob("*.h"))
-    if arguments.names:  # Only the folders of these operators can be judged.
-        folders = {(ROOT / site.file).parent for site in sites} - {ROOT / "op_kernel/common"}
-        sources = [path for path in sources if path.parent in folders]
+    sources = sorted(path for folder in folders for path in (ROOT / folder).rglob("*.h"))
     missed = list(unreached(sites, sources))
     for file, line in missed:
         print(f"{file}:{line}: NOT REACHED by any workload")
