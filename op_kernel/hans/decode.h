@@ -120,7 +120,6 @@ class Decoder {
     mantissas_.EndUse();
     const auto present = static_cast<uint32_t>(Lesser<uint64_t>(count, values_ - at));
     Store(output_, out_ + at * sizeof(Word), present * sizeof(Word));
-    AscendC::PipeBarrier<PIPE_V>();
   }
 
   Unpacker unpacker_;

@@ -36,7 +36,6 @@ __aicore__ inline void SumCounts(Memory& ub, GM_ADDR from, uint32_t row_count) {
     AscendC::PipeBarrier<PIPE_V>();
   }
   AscendC::DataCopy(ub.Get<ranking::Counts>(), rows, kSymbols);
-  AscendC::PipeBarrier<PIPE_V>();
 }
 
 // Leaves the core's record in the workspace.

@@ -77,7 +77,6 @@ class Packer {
     uint64_t kept = 0;
     AscendC::GatherMask(As<uint16_t>(payload), As<uint16_t>(ub_.Get<States>()), kEvenLanes, false,
                         0, {1, kTileGroups, kRepeatBlocks, 0}, kept);
-    AscendC::PipeBarrier<PIPE_V>();
     AscendC::Adds(As<int32_t>(payload[kStatesBytes]), ub_.Get<Counters>(), kCounterBias,
                   kTileGroups);
   }

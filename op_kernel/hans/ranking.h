@@ -5,6 +5,7 @@
 
 #include "hans_npu/hans_format.h"
 #include "kernel_operator.h"
+#include "op_kernel/common/iota.h"
 #include "op_kernel/common/lanes.h"
 #include "op_kernel/common/sync.h"
 #include "op_kernel/common/ub.h"
@@ -42,7 +43,7 @@ __aicore__ inline LocalTensor<int32_t> SymbolsByRank(Memory& ub) {
   const auto counts = ub.template Get<Counts>();
   const auto keys = ub.template Get<Keys>();
   const auto work = ub.template Get<Work>();
-  AscendC::CreateVecIndex(ub.template Get<Indices>(), 0, kSymbols);
+  Iota(ub.template Get<Indices>(), 0, kSymbols);
   AscendC::Maxs(work, counts, 0, kSymbols);
   ShiftUp(keys, counts, 16, kSymbols);
   AscendC::PipeBarrier<PIPE_V>();

@@ -29,7 +29,6 @@ class Unpacker {
       ub_.Get<MaskOfWidth>().SetValue(width, (1 << width) - 1);
       ub_.Get<LiftOfWidth>().SetValue(width, 1 << (kStateBits - width));
     }
-    Fence<HardEvent::S_V>();
   }
 
   // Returns whether all counters lie between 0 and `most`.
@@ -39,6 +38,7 @@ class Unpacker {
     Convert(counters, As<int32_t>(tail[kStatesBytes]), kTileGroups);
     Widen(ub_, lifted, tail, kTileValues);
     ShiftUp(lifted, lifted, kStateBits, kTileValues);
+    Fence<HardEvent::S_V>();  // Also for the constructor's tables.
     Ask(kLargeEnough, counters, AscendC::CMPMODE::GE, 0);
     Ask(kSmallEnough, counters, AscendC::CMPMODE::LE, most);
     Fence<HardEvent::V_S>();
