@@ -1,0 +1,58 @@
+"""The HANS kernels' modelled cost on a simulated chip. Nothing here is measured."""
+
+from collections.abc import Iterator
+
+import torch
+
+import hans_npu
+from benchmarks.harness import print_table
+from benchmarks.models import SMOLLM2, as_one_tensor
+from hans_npu._core import Chip
+from hans_npu.simulator import Cost
+
+SOC = "Ascend910B1"
+VALUES = 2**24
+
+
+def modelled(x: torch.Tensor, reshuff: bool) -> Iterator[tuple[str, Cost]]:
+    """Checks each result against the CPU codec's before trusting its cost."""
+    hans = torch.ops.hans
+    cores = Chip.named(SOC).vector_cores
+    expected = hans.encode(x, reshuff, cores=cores)
+    pdf, mantissa, fixed, var = stream = [torch.zeros_like(buffer) for buffer in expected]
+    for statistic in (True, False):
+        with hans_npu.simulate(SOC) as simulation:
+            hans.encode.out(
+                x, reshuff, pdf=pdf, mantissa=mantissa, fixed=fixed, var=var, statistic=statistic
+            )
+        assert all(map(same_bits, stream, expected))
+        yield f"encode, statistic={statistic}", simulation.cost
+    with hans_npu.simulate(SOC) as simulation:
+        assert same_bits(hans.decode(*stream, x.shape, x.dtype, reshuff), x)
+    yield "decode", simulation.cost
+
+
+def same_bits(a: torch.Tensor, b: torch.Tensor) -> bool:
+    return torch.equal(a.view(torch.uint8), b.view(torch.uint8))
+
+
+def run() -> None:
+    weights = as_one_tensor(SMOLLM2)[:VALUES]
+    generator = torch.Generator().manual_seed(0)
+    noise = torch.randint(256, (2 * VALUES,), dtype=torch.uint8, generator=generator)
+    cases = [
+        ("weights, bf16", weights, False),
+        ("weights, bf16", weights, True),
+        ("weights as fp16", weights.half(), False),
+        ("weights as fp32", weights.float(), False),
+        ("random bits, bf16", noise.view(torch.bfloat16), False),
+    ]
+    print_table(
+        f"HANS kernels on {VALUES:,} values (weights: SmolLM2's first), modelled on {SOC}",
+        ["data", "reshuff", "call", "cycles", "GB/s of uncompressed data"],
+        (
+            [name, reshuff, call, f"{cost.cycles:,.0f}", f"{cost.gb_per_s(x.nbytes):.0f}"]
+            for name, x, reshuff in cases
+            for call, cost in modelled(x, reshuff)
+        ),
+    )
