@@ -15,6 +15,8 @@ from hans_npu.ops._dense_layout import layout_of
 from hans_npu.ops._library import require_usable
 from hans_npu.ops.dense import require_bytes
 
+__all__ = ["CompressedTensor", "compress", "decompress"]
+
 Buffer = bytes | bytearray | memoryview | np.ndarray
 
 
@@ -182,9 +184,14 @@ def decompress(
         out = [empty(c.shape, c.dtype, c.device) for c in compressed]
     else:
         _require_outs(compressed, out)
+    decode_into(compressed, out)
+    return list(out)
 
+
+def decode_into(compressed: Sequence[CompressedTensor], outs: Sequence[torch.Tensor]) -> None:
+    """`decompress` for arguments that are already checked."""
     streams, targets = [], []
-    for c, target in zip(compressed, out, strict=True):
+    for c, target in zip(compressed, outs, strict=True):
         if c.codec == "hans":
             _hans_streams.decode(c.payload, target)
         elif target.is_contiguous() and not is_lazy(target):
@@ -194,7 +201,6 @@ def decompress(
             with checked_status(c.payload) as status:
                 torch.ops.hans.dense_decode.out(c.payload, out=target, status=status)
     _dense_streams.decode(streams, targets)
-    return list(out)
 
 
 def serialised(compressed: CompressedTensor) -> tuple[bytes, memoryview]:

@@ -10,7 +10,7 @@ import torch
 from hans_npu import _container, _dense_streams
 from hans_npu._container import CHUNK_BYTES
 from hans_npu._core import CorruptDataError
-from hans_npu.compressed import CompressedTensor, decompress, require_consistent
+from hans_npu.compressed import CompressedTensor, decode_into, decompress, require_consistent
 from hans_npu.files import _format, _header
 from hans_npu.files._buffers import Scratch, as_tensor
 from hans_npu.files._header import Entry
@@ -46,19 +46,24 @@ class Checkpoint(Source):
     def read_batch(
         self, entries: Sequence[Entry], rows: Sequence[np.ndarray], scratch: Scratch
     ) -> list[torch.Tensor]:
-        """Fill `rows` with the tensors' plain bytes, and return them as tensors."""
+        """Fill `rows` with the plain bytes of consecutive tensors, and return them as tensors."""
         if self.contents is None:
             return list(map(self._read_plain, entries, rows))
         tensors = [as_tensor(row, *e.as_coded()) for row, e in zip(rows, entries, strict=True)]
-        room = scratch.take(self.stored(entry).nbytes for entry in entries)
-        compressed = list(map(self.read_compressed, entries, room))
+        first, last = self.stored(entries[0]), self.stored(entries[-1])
+        [room] = scratch.take([last.end - first.start])
         try:
-            return decompress(compressed, tensors)
+            if len(entries) == 1:
+                compressed = [self.read_compressed(entries[0], room)]
+            else:
+                compressed = self._read_neighbours(entries, room)
+            decode_into(compressed, tensors)
         except CorruptDataError:
-            # The checksums held, so the file was written wrong. Find the tensor, to name it.
+            # One at a time, to name the tensor.
             for entry in entries:
                 self.read_tensor(entry)
             raise
+        return tensors
 
     def read_compressed(self, entry: Entry, room: np.ndarray | None = None) -> CompressedTensor:
         with self._at(entry):
@@ -94,6 +99,22 @@ class Checkpoint(Source):
             )
             self._read_chunks(entry, head, row, max(begin, done), end)
             return compressed[start:stop]
+
+    def _read_neighbours(
+        self, entries: Sequence[Entry], room: np.ndarray
+    ) -> list[CompressedTensor]:
+        """With one read, since each alone is too small to share among threads."""
+        assert self.contents is not None
+        self._read_stored(entries[0], room)
+        tensors, end = [], 0
+        for entry in entries:
+            start, end = end, end + self.stored(entry).nbytes
+            head = _format.parse_head(self.contents, entry, room[start:end].data)
+            payload = room[start + head.size : end]
+            head.verify(payload.data)
+            tensors.append(_wrapped(head, payload))
+            require_consistent(tensors[-1])
+        return tensors
 
     def _read_plain(self, entry: Entry, row: np.ndarray) -> torch.Tensor:
         with self._at(entry):

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeGuard
 import torch
 
 from hans_npu._core import CorruptDataError
-from hans_npu.files._source import MAX_JSON_BYTES, Source, UnsupportedFileError, located
+from hans_npu.files._source import MAX_JSON_BYTES, Source, UnsupportedFileError
 
 LENGTH_BYTES = 8
 MAX_RANK = 64
@@ -136,8 +136,8 @@ def read(source: Source) -> Header:
 def parse(raw: bytes) -> Header:
     try:
         fields = json.loads(raw[LENGTH_BYTES:].decode(), object_pairs_hook=_without_repeats)
-        # JSON can escape half a surrogate pair, which no UTF-8 file can hold.
-        json.dumps(fields, ensure_ascii=False).encode()
+        if b"\\u" in raw:  # JSON can escape half a surrogate pair, which UTF-8 cannot hold.
+            json.dumps(fields, ensure_ascii=False).encode()
     except (ValueError, RecursionError) as error:
         raise CorruptDataError(f"its header is not valid JSON: {error}") from None
     if not isinstance(fields, dict):
@@ -148,8 +148,10 @@ def parse(raw: bytes) -> Header:
 
     entries = []
     for name, field in fields.items():
-        with located(f"tensor {name!r}"):
+        try:
             entries.append(_entry(name, field))
+        except CorruptDataError as error:
+            raise CorruptDataError(f"tensor {name!r}: {error}") from None
     entries.sort(key=lambda entry: (entry.start, entry.end))
     end = 0
     for entry in entries:
