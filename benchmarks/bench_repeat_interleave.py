@@ -37,6 +37,11 @@ CASES: list[Case] = [
         )
         for count in (4, None)
     ),
+    # Outputs too large for the allocator to recycle, where a call's fixed cost no longer shows.
+    ("8192 B rows", (4096, 4096), torch.bfloat16, 0, 4, WIDE_TARGET),
+    ("8192 B rows", (4096, 4096), torch.bfloat16, 0, None, WIDE_TARGET),
+    ("last dimension", (4096, 1024), torch.float32, -1, 4, NARROW_TARGET),
+    ("last dimension", (4096, 1024), torch.float32, -1, None, NARROW_TARGET),
     ("last dimension", (2048, 1024), torch.bfloat16, -1, 2, NARROW_TARGET),
     ("last dimension", (1024, 1024), torch.float32, -1, 4, NARROW_TARGET),
     ("last dimension", (1024, 1024), torch.float32, -1, None, NARROW_TARGET),

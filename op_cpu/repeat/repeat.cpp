@@ -7,6 +7,7 @@
 
 #include "hans_npu/integer.h"
 #include "op_cpu/parallel.h"
+#include "op_cpu/repeat/copy.h"
 #include "op_cpu/repeat/shuffle.h"
 
 namespace hans_npu::cpu::repeat {
@@ -15,7 +16,7 @@ namespace {
 constexpr size_t kLeastTaskBytes = size_t{64} << 10;
 constexpr size_t kMostTaskBytes = size_t{2} << 20;  // A huge page, so one thread faults it in.
 constexpr size_t kTasksPerThread = 4;
-// memcpy is at full speed from this length, and its source still stays in the first cache.
+// A copy is at full speed from this length, and its source still stays in the first cache.
 constexpr size_t kLongCopyBytes = 4096;
 
 struct Job {
@@ -29,11 +30,12 @@ struct Job {
 
 // Writes exactly `bytes` of the row's endless repetition.
 void WriteRun(uint8_t* to, const uint8_t* row, size_t row_bytes, size_t bytes) {
+  const auto copy = HANS_NPU_DISPATCH(repeat, Copy);
   const uint8_t* period = row;
   size_t period_bytes = row_bytes;
   for (size_t done = 0; done < bytes;) {
     const size_t step = std::min(period_bytes, bytes - done);
-    std::memcpy(to + done, period, step);
+    copy(to + done, period, step);
     done += step;
     if (period_bytes < kLongCopyBytes && bytes > 8 * row_bytes) {
       period = to;

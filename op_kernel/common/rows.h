@@ -41,7 +41,7 @@ __aicore__ inline AscendC::DataCopyExtParams Bursts(const RowLayout& layout, uin
 // Leaves arbitrary bytes in the rest of each row's last block.
 template <typename T>
 __aicore__ inline void LoadRows(const AscendC::LocalTensor<T>& to, GM_ADDR tensor, uint64_t offset,
-                                const RowLayout& layout, uint32_t rows) {
+                                const RowLayout& layout, uint32_t rows HANS_NPU_AND_CALLER) {
   GM_ADDR from = tensor + offset;
   if (IsOneBurst(layout, rows)) {
     const uint32_t lead = LeadOf(offset, rows * layout.bytes);
@@ -57,7 +57,7 @@ __aicore__ inline void LoadRows(const AscendC::LocalTensor<T>& to, GM_ADDR tenso
 template <typename T>
 __aicore__ inline void StoreRows(GM_ADDR tensor, uint64_t offset,
                                  const AscendC::LocalTensor<T>& from, const RowLayout& layout,
-                                 uint32_t rows) {
+                                 uint32_t rows HANS_NPU_AND_CALLER) {
   GM_ADDR to = tensor + offset;
   if (IsOneBurst(layout, rows)) {
     const uint32_t lead = LeadOf(offset, rows * layout.bytes);

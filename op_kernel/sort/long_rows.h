@@ -77,20 +77,34 @@ __aicore__ inline void MakeRuns(Memory& ub, GM_ADDR to, GM_ADDR x, const Plan& p
   }
 }
 
-// Stores merged records for the next pass.
+// Stores merged records for the next pass, from two slots in turn. The merger has already waited
+// for the vector unit, so a slot needs an event only for when it is free again.
 class RecordSink {
  public:
-  __aicore__ inline RecordSink(Memory& ub, GM_ADDR to)
-      : slots_(ub.Get<MergedSlots>(), kMostMerged * kRecordWords), to_(to) {}
+  __aicore__ inline RecordSink(Memory& ub, GM_ADDR to) : slots_(ub.Get<MergedSlots>()), to_(to) {
+    for (const auto& stored : stored_) stored.Set();
+  }
+  __aicore__ inline ~RecordSink() {
+    for (const auto& stored : stored_) stored.Wait();
+  }
 
-  __aicore__ inline Records Begin() { return slots_.BeginFill(); }
+  __aicore__ inline Records Begin() const {
+    stored_[turn_].Wait();
+    return Slot();
+  }
   __aicore__ inline void End(uint32_t count) {
-    Store(slots_, to_, count * a2::kSortRecordBytes);
+    StoreBytes(to_, Slot(), count * a2::kSortRecordBytes);
+    stored_[turn_].Set();
+    turn_ = 1 - turn_;
     to_ += count * a2::kSortRecordBytes;
   }
 
  private:
-  OutputRing<float> slots_;
+  __aicore__ inline Records Slot() const { return slots_[turn_ * kMostMerged * kRecordWords]; }
+
+  Records slots_;
+  Event<HardEvent::MTE3_V> stored_[2];
+  uint32_t turn_ = 0;
   GM_ADDR to_;
 };
 

@@ -244,9 +244,9 @@ def test_one_huge_count_is_shared_among_the_cores(row_bytes):
     assert cycles[48] < cycles[1] / 16
 
 
-@pytest.mark.parametrize("row_bytes", [1, 2, 3, 8, 16])
+@pytest.mark.parametrize("row_bytes", [1, 2, 3, 8, 16, 100])
 def test_every_cpu_path_across_task_boundaries(cpu_path, row_bytes):
-    x = noise((70_000, 2, row_bytes))
+    x = noise((70_000 // row_bytes, 2, row_bytes))
     for repeats in (2, 3, 17, torch.tensor([0, 5])):
         assert torch.equal(repeat_interleave(x, repeats, 1), x.repeat_interleave(repeats, 1))
 
