@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +10,19 @@ import torch
 
 import hans_npu
 from benchmarks import models
-from benchmarks.harness import at_least, at_most, extra_megabytes, print_table, race, threads
+from benchmarks.harness import (
+    at_least,
+    at_most,
+    extra_megabytes,
+    one_by_one,
+    print_table,
+    race,
+    threads,
+)
 from benchmarks.peers import Codec, codecs, raw
 
 PLOT = Path(__file__).parents[1] / "docs" / "dense-speed.png"
+ROUNDS = 5
 SHARE_OF_TARGETS = {"avx512": 1.0, "avx2": 0.5}
 # Times ZipNN's speed, to compress and to decompress.
 SPEED_TARGETS = {torch.bfloat16: (8, 5), torch.float16: (4, 4), torch.float32: (4, 4)}
@@ -67,17 +76,22 @@ def on_path(path: str, call: Callable[[], object]) -> None:
         call()
 
 
+def on_next(call: Callable[[torch.Tensor], object], tensors: Iterator[torch.Tensor]) -> None:
+    call(next(tensors))
+
+
 def speeds(x: torch.Tensor, count: int) -> dict[str, float]:
     """GB/s of every codec and of dense on every path, by "name job"."""
-    victim, out = x.clone(), torch.zeros_like(x)
+    out, clones = torch.zeros_like(x), [x.clone() for _ in range(ROUNDS + 1)]
     calls: dict[str, Callable[[], object]] = {"copy_": functools.partial(out.copy_, x)}
-    calls["restoring what ZipNN overwrote"] = functools.partial(victim.copy_, x)
     for name, codec in codecs(count).items():
         packed = codec.compress(x.clone())
         jobs = {
-            "compress": functools.partial(codec.compress, victim if name == "ZipNN" else x),
+            "compress": functools.partial(codec.compress, x),
             "decompress": functools.partial(codec.decompress, packed),
         }
+        if name == "ZipNN":
+            jobs["compress"] = functools.partial(on_next, codec.compress, iter(clones))
         if name == "dense":
             jobs["out="] = functools.partial(hans_npu.decompress, packed, out)
             for path in hans_npu.cpu.paths():
@@ -85,7 +99,7 @@ def speeds(x: torch.Tensor, count: int) -> dict[str, float]:
         else:
             calls |= {f"{name} {job}": call for job, call in jobs.items()}
     with threads(count):
-        return {name: x.nbytes / time / 1e9 for name, time in race(calls, 5).items()}
+        return {name: x.nbytes / time / 1e9 for name, time in one_by_one(calls, ROUNDS).items()}
 
 
 def speed_rows(dtype: torch.dtype, count: int, rates: dict[str, float]) -> Iterable[list[object]]:
@@ -145,7 +159,7 @@ def report_scaling() -> None:
             },
             201,
         )
-        growth = race(
+        growth = one_by_one(
             {f"{y.nbytes / 1e6:.4g} MB": functools.partial(round_trips, dense, y) for y in inputs}
         )
     ours, theirs = latency.values()

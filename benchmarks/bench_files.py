@@ -13,7 +13,7 @@ from zipnn.zipnn import SafeOpen
 
 import hans_npu
 from benchmarks import models
-from benchmarks.harness import at_least, print_table, race
+from benchmarks.harness import at_least, one_by_one, print_table
 
 Tensors = dict[str, torch.Tensor]
 ROUNDS = 5
@@ -47,15 +47,6 @@ def require_same(got: Tensors, expected: Tensors) -> None:
             raise AssertionError(f"{name} came back changed")
 
 
-def one_by_one(contenders: dict[str, Callable[[], object]]) -> dict[str, float]:
-    """Each runs its rounds back to back, not in turns.
-
-    Some hypervisors take back memory that has been free for two seconds, and lending it again
-    takes longer than any contender does. In turns, that cost falls on whoever follows a slow one.
-    """
-    return {name: race({name: call}, ROUNDS)[name] for name, call in contenders.items()}
-
-
 def rows_for(model: str, folder: Path) -> list[list[str]]:
     tensors = cloned(models.weights(model))
     plain = models.weights_file(model)
@@ -78,7 +69,8 @@ def rows_for(model: str, folder: Path) -> list[list[str]]:
             "plain": anew(
                 folder / "plain", lambda path: safetensors.torch.save_file(tensors, path)
             ),
-        }
+        },
+        ROUNDS,
     )
     spares.clear()
     require_same(hans_npu.load_file(ours), tensors)
@@ -90,7 +82,8 @@ def rows_for(model: str, folder: Path) -> list[list[str]]:
             # Its default maps the file and reads nothing until a tensor is used.
             "cloned": lambda: cloned(safetensors.torch.load_file(plain)),
             "pread": lambda: safetensors.torch.load_file(plain, backend="pread"),
-        }
+        },
+        ROUNDS,
     )
     load["plain"] = min(load["cloned"], load["pread"])
 

@@ -39,6 +39,15 @@ def race(contenders: Mapping[str, Callable[[], object]], rounds: int = 7) -> dic
     return {name: statistics.median(times[1:]) for name, times in seconds.items()}
 
 
+def one_by_one(contenders: Mapping[str, Callable[[], object]], rounds: int = 7) -> dict[str, float]:
+    """For contenders that allocate: each runs its rounds back to back, not in turns.
+
+    Some hypervisors take back memory that has been free for two seconds, and lending it again
+    takes longer than any contender does. In turns, that cost falls on whoever follows a slow one.
+    """
+    return {name: race({name: call}, rounds)[name] for name, call in contenders.items()}
+
+
 def extra_megabytes(call: Callable[[], object]) -> float:
     """How far the peak resident size rises during a call, as Linux reports it."""
 

@@ -30,11 +30,18 @@ HANS_NPU_INLINE Floats MultiplyAdd(Floats a, Floats b, Floats c) {
 #endif
 }
 
+template <typename V>
+HANS_NPU_INLINE V LoadHalf(const uint8_t* from) {
+  V half;
+  __builtin_memcpy(&half, from, sizeof(V));
+  return half;
+}
+
 // Each type widens 2 × kLanes values, as two vectors, in whatever order is cheapest.
 struct Bfloat16 {
   static constexpr size_t kBytes = 2;
   static HANS_NPU_INLINE Floats Widen(const uint8_t* from, size_t half) {
-    const auto pairs = LoadVector<Bits>(from);
+    const auto pairs = reinterpret_cast<Bits>(LoadOnce(from));
     return reinterpret_cast<Floats>(half == 0 ? pairs << 16 : pairs & 0xFFFF0000);
   }
 };
@@ -44,14 +51,14 @@ struct Float16 {
   static HANS_NPU_INLINE Floats Widen(const uint8_t* from, size_t half) {
     from += half * kLanes * kBytes;
 #if defined(HANS_NPU_PATH_AVX512)
-    return _mm512_cvtph_ps(LoadVector<__m256i>(from));
+    return _mm512_cvtph_ps(LoadHalf<__m256i>(from));
 #elif defined(HANS_NPU_PATH_AVX2)
-    return _mm256_cvtph_ps(LoadVector<__m128i>(from));
+    return _mm256_cvtph_ps(LoadHalf<__m128i>(from));
 #elif defined(HANS_NPU_PATH_NEON)
-    return vcvt_f32_f16(LoadVector<float16x4_t>(from));
+    return vcvt_f32_f16(LoadHalf<float16x4_t>(from));
 #else
     const auto bits =
-        __builtin_convertvector(LoadVector<VectorOf<uint16_t, kVectorBytes / 2> >(from), Bits);
+        __builtin_convertvector(LoadHalf<VectorOf<uint16_t, kVectorBytes / 2> >(from), Bits);
     const Floats finite = reinterpret_cast<Floats>((bits & 0x7FFF) << 13) * 0x1p112F;
     const Bits special = reinterpret_cast<Bits>((bits & 0x7C00) == 0x7C00) & 0x7F800000;
     return reinterpret_cast<Floats>(reinterpret_cast<Bits>(finite) | special | bits >> 15 << 31);
@@ -126,8 +133,8 @@ void DotsOfType(const Dots& dots) {
 template <typename Type>
 void WidenType(const uint8_t* from, size_t count, float* to) {
   for (size_t at = 0; at < count; at += 2 * kLanes) {
-    StoreVector(to + at, Type::Widen(from + at * Type::kBytes, 0));
-    StoreVector(to + at + kLanes, Type::Widen(from + at * Type::kBytes, 1));
+    vector::HANS_NPU_PATH::Store(to + at, Type::Widen(from + at * Type::kBytes, 0));
+    vector::HANS_NPU_PATH::Store(to + at + kLanes, Type::Widen(from + at * Type::kBytes, 1));
   }
 }
 

@@ -97,7 +97,7 @@ void EncodeTask(const EncodeJob& job, Writer& writer, const Task& task, Scratch&
     std::memcpy(to, scratch.blocks, bytes);
   } else {
     HANS_NPU_DISPATCH(dense, CopyStreaming)(scratch.blocks, bytes, to);
-    HANS_NPU_DISPATCH(dense, FinishStreamingStores)();
+    FinishStreaming();
   }
 }
 

@@ -43,28 +43,27 @@ void Linear(const Layout& layout, Bytes stream_bytes, uint64_t batch, uint64_t r
   const uint64_t tasks =
       std::min(RoundUp(CeilDiv(words, kTaskWords), threads), CeilDiv(words, 2 * kBlockWords));
   const uint64_t task_rows = RoundUp(CeilDiv(rows, tasks), kDotRows);
-  RunWithScratch<WordReader>(CeilDiv(rows, task_rows), threads,
-                             [&](size_t task, WordReader& reader) {
-                               Lines<uint8_t> panel(panel_rows * pitch);
-                               std::vector<float> sums(batch * panel_rows);
-                               const uint64_t end = std::min(rows, (task + 1) * task_rows);
-                               for (uint64_t row = task * task_rows; row < end; row += panel_rows) {
-                                 const size_t count = std::min<uint64_t>(panel_rows, end - row);
-                                 const size_t together = padded == columns ? count : 1;
-                                 for (size_t r = 0; r < count; r += together) {
-                                   reader.Read(stream, (row + r) * columns, together * columns,
-                                               panel.data() + r * pitch, false);
-                                 }
-                                 const Dots dots = {panel.data(), RoundUp(count, kDotRows),
-                                                    padded,        widened.data(),
-                                                    batch,         sums.data()};
-                                 HANS_NPU_DISPATCH(dense, ComputeDots)(layout, dots);
-                                 for (size_t b = 0; b < batch; ++b) {
-                                   std::memcpy(out.data + (b * rows + row) * sizeof(float),
-                                               &sums[b * dots.rows], count * sizeof(float));
-                                 }
-                               }
-                             });
+  RunWithScratch<WordReader>(
+      CeilDiv(rows, task_rows), threads, [&](size_t task, WordReader& reader) {
+        Lines<uint8_t> panel(panel_rows * pitch);
+        std::vector<float> sums(batch * panel_rows);
+        const uint64_t end = std::min(rows, (task + 1) * task_rows);
+        for (uint64_t row = task * task_rows; row < end; row += panel_rows) {
+          const size_t count = std::min<uint64_t>(panel_rows, end - row);
+          const size_t together = padded == columns ? count : 1;
+          for (size_t r = 0; r < count; r += together) {
+            reader.Read(stream, (row + r) * columns, together * columns, panel.data() + r * pitch,
+                        false);
+          }
+          const Dots dots = {panel.data(), RoundUp(count, kDotRows), padded, widened.data(), batch,
+                             sums.data()};
+          HANS_NPU_DISPATCH(dense, ComputeDots)(layout, dots);
+          for (size_t b = 0; b < batch; ++b) {
+            std::memcpy(out.data + (b * rows + row) * sizeof(float), &sums[b * dots.rows],
+                        count * sizeof(float));
+          }
+        }
+      });
 }
 
 }  // namespace hans_npu::cpu::dense

@@ -8,6 +8,7 @@
 #include "op_cpu/dense/lines.h"
 #include "op_cpu/dense/upcoming.h"
 #include "op_cpu/path.h"
+#include "op_cpu/streaming.h"
 
 namespace hans_npu::cpu::dense {
 
@@ -42,10 +43,6 @@ HANS_NPU_DECLARE_PER_PATH(void SplitWords(const Layout& layout, const Offsets& o
                                          uint64_t first, uint32_t count, ConstPlanes planes,
                                          uint8_t* words, bool streaming, Upcoming& upcoming);)
 
-// Streaming stores go past the caches, which suits outputs larger than they are. A thread must
-// finish them before another reads the output.
-constexpr size_t kStreamingFromBytes = size_t{16} << 20;
-HANS_NPU_DECLARE_PER_PATH(void CopyStreaming(const uint8_t* from, size_t bytes, uint8_t* to);
-                          void FinishStreamingStores();)
+HANS_NPU_DECLARE_PER_PATH(void CopyStreaming(const uint8_t* from, size_t bytes, uint8_t* to);)
 
 }  // namespace hans_npu::cpu::dense

@@ -86,7 +86,7 @@ struct Words {
         if constexpr (HasOffsets(kArrangement))
           ToPlanes<kArrangement>(v[kBytes - 2], v[kBytes - 1]);
         if (kArrangement == Arrangement::kMiniFloat) v[0] = Merge(0x01, v[0] >> 7, v[0] << 1);
-        for (size_t p = 0; p < kBytes; ++p) StoreVector(planes[p] + at, v[p]);
+        for (size_t p = 0; p < kBytes; ++p) Put(planes[p] + at, v[p], false);
       }
     }
     upcoming = ahead;
@@ -98,11 +98,11 @@ struct Words {
     const ConstPlanes planes = planes_given;
     Upcoming ahead = upcoming;
     for (size_t group = 0; group < count; group += kGroupBytes) {
-      ahead.Step(kBytes);
+      ahead.Step(CeilDiv(kBytes, 2));
       for (size_t part = 0; part < kGroupBytes; part += kVectorBytes) {
         const size_t at = group + part;
         Vector v[kBytes];
-        for (size_t p = 0; p < kBytes; ++p) v[p] = LoadVector(planes[p] + at);
+        for (size_t p = 0; p < kBytes; ++p) v[p] = LoadOnce(planes[p] + at);
         if (kArrangement == Arrangement::kMiniFloat) v[0] = Merge(0x80, v[0] << 7, v[0] >> 1);
         if constexpr (HasOffsets(kArrangement)) {
           FromPlanes<kArrangement>(v[kBytes - 2], v[kBytes - 1]);
@@ -116,7 +116,7 @@ struct Words {
         Zip<uint32_t>(v);
         for (size_t i = 0; i < kBytes; ++i) {
           uint8_t* to = words + at * kBytes + i * kVectorBytes;
-          kStreaming ? StoreStreaming(to, v[i]) : StoreVector(to, v[i]);
+          Put(to, v[i], kStreaming);
         }
       }
     }
@@ -199,12 +199,9 @@ void JoinWords(const Layout& layout, const Offsets& offsets, uint64_t first, uin
 void CopyStreaming(const uint8_t* from, size_t bytes, uint8_t* to) {
   size_t at = Lesser(bytes, -reinterpret_cast<uintptr_t>(to) % kGroupBytes);
   std::memcpy(to, from, at);
-  for (; at + kVectorBytes <= bytes; at += kVectorBytes)
-    StoreStreaming(to + at, LoadVector(from + at));
+  for (; at + kVectorBytes <= bytes; at += kVectorBytes) Put(to + at, LoadVector(from + at), true);
   std::memcpy(to + at, from + at, bytes - at);
 }
-
-void FinishStreamingStores() { FinishStreaming(); }
 
 }  // namespace hans_npu::cpu::dense::HANS_NPU_PATH
 HANS_NPU_PATH_END

@@ -131,7 +131,7 @@ void WordReader::Read(const Stream& stream, uint64_t first, uint64_t count, uint
     count -= taken;
     to += taken * code.layout.word_bytes;
   }
-  if (streaming) HANS_NPU_DISPATCH(dense, FinishStreamingStores)();
+  if (streaming) FinishStreaming();
 }
 
 }  // namespace hans_npu::cpu::dense

@@ -4,19 +4,12 @@
 #include <cstdint>
 #include <utility>
 
-#include "hans_npu/bytes.h"
-#include "op_cpu/per_path.h"
+#include "op_cpu/vector/vector.h"
 
 HANS_NPU_PATH_BEGIN
 namespace hans_npu::cpu::dense::HANS_NPU_PATH {
 
-#if defined(HANS_NPU_PATH_AVX512)
-constexpr size_t kVectorBytes = 64;
-#elif defined(HANS_NPU_PATH_AVX2)
-constexpr size_t kVectorBytes = 32;
-#else
-constexpr size_t kVectorBytes = 16;
-#endif
+constexpr size_t kVectorBytes = vector::HANS_NPU_PATH::kLanes;
 
 template <typename Lane, size_t kBytes = kVectorBytes>
 struct VectorType {
@@ -28,33 +21,22 @@ template <typename Lane, size_t kBytes = kVectorBytes>
 using VectorOf = typename VectorType<Lane, kBytes>::Type;
 using Vector = VectorOf<uint16_t>;
 
+using vector::HANS_NPU_PATH::Put;
+
+// Named apart from Load, which takes a whole Group.
 template <typename V = Vector>
 HANS_NPU_INLINE V LoadVector(const void* from) {
-  V vector;
-  __builtin_memcpy(&vector, from, sizeof(V));
-  return vector;
+  return vector::HANS_NPU_PATH::Load<V>(from);
 }
 
-template <typename V>
-HANS_NPU_INLINE void StoreVector(void* to, V vector) {
-  __builtin_memcpy(to, &vector, sizeof(V));
-}
-
-// To an aligned address, past the caches. Arm cores notice a run of whole lines by themselves.
-HANS_NPU_INLINE void StoreStreaming(void* to, Vector vector) {
-#if defined(HANS_NPU_PATH_AVX512)
-  _mm512_stream_si512(static_cast<__m512i*>(to), reinterpret_cast<__m512i>(vector));
-#elif defined(HANS_NPU_PATH_AVX2)
-  _mm256_stream_si256(static_cast<__m256i*>(to), reinterpret_cast<__m256i>(vector));
-#else
-  StoreVector(to, vector);
-#endif
-}
-
-HANS_NPU_INLINE void FinishStreaming() {
+// For a vector used twice. GCC would load it for each use, and these loops are bound by their
+// loads.
+HANS_NPU_INLINE Vector LoadOnce(const void* from) {
+  Vector loaded = LoadVector(from);
 #if defined(HANS_NPU_PATH_AVX512) || defined(HANS_NPU_PATH_AVX2)
-  _mm_sfence();
+  asm("" : "+v"(loaded));
 #endif
+  return loaded;
 }
 
 // Lane i of the result is lane Pick::At(i, lanes) of `a` followed by `b`.

@@ -105,7 +105,7 @@ void Decode(const Stream& stream, Bytes values, uint32_t item_bytes, int threads
     const uint8_t* raw = stream.var.data + SumBefore(header, kSpilledWord, core);
     tensor.ForSpilledTiles(cores, core, spilled,
                            [&](const Run& run, uint64_t at) { join(run, raw + at); });
-    Tensor::FinishStores();
+    FinishStreaming();
   });
 }
 

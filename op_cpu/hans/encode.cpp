@@ -82,7 +82,7 @@ class Encoder {
       if (start != end) {
         const auto move = HANS_NPU_DISPATCH(hans, MoveDown);
         move({fixed + start, size}, fixed + end, tensor_.MayStream(fixed));
-        Tensor::FinishStores();
+        FinishStreaming();
         scratch_used[slot] = std::max(scratch_used[slot], size);
       }
       end += size;
@@ -118,7 +118,7 @@ class Encoder {
       uint8_t* raw = stream_.var.data + SumBefore(header_, kSpilledWord, core);
       tensor_.ForSpilledTiles(cores_, core, header_[kSpilledWord + core],
                               [&](const Run& run, uint64_t at) { split(run, raw + at); });
-      Tensor::FinishStores();
+      FinishStreaming();
     });
   }
 
@@ -146,7 +146,7 @@ class Encoder {
       std::memcpy(payload + used, &tail, kTailBytes);
       used += kTailBytes;
     }
-    Tensor::FinishStores();
+    FinishStreaming();
     header_[kPayloadBytesWord + core] = used;
     header_[kSpilledWord + core] = (groups - kept) * kGroupValues;
     return used;

@@ -7,6 +7,7 @@
 
 #include "hans_npu/bytes.h"
 #include "op_cpu/hans/steps.h"
+#include "op_cpu/streaming.h"
 
 namespace hans_npu::cpu::hans {
 
@@ -21,7 +22,7 @@ class Tensor {
 
   // Whether stores to an output that starts here may bypass the cache.
   bool MayStream(const uint8_t* output) const {
-    return values_.size >= kLeastStreamedBytes &&
+    return values_.size >= kStreamingFromBytes &&
            reinterpret_cast<uintptr_t>(output) % alignof(Tail) == 0;
   }
 
@@ -62,16 +63,7 @@ class Tensor {
     }
   }
 
-  // Stores that bypass the cache are not ordered with others, so a task ends with this.
-  static void FinishStores() {
-#if defined(__x86_64__)
-    __builtin_ia32_sfence();
-#endif
-  }
-
  private:
-  // A smaller result is likely to be still in the cache when it is next read.
-  static constexpr uint64_t kLeastStreamedBytes = 16 << 20;
   static constexpr uint64_t kLeastThreadValues = 1 << 17;
 
   Bytes values_;

@@ -33,7 +33,7 @@ def assert_only_reordered(result, x, weight, bias=None):
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 @given(
-    st.sampled_from([(), (1,), (2,), (3,), (4,), (2, 3), (11,), (13,), (0,), (5, 9)]),
+    st.sampled_from([(), (1,), (2,), (3,), (4,), (2, 3), (15,), (17,), (0,), (5, 9)]),
     st.sampled_from([0, 1, 3, 4, 70, 301]),
     st.sampled_from([0, 1, 31, 32, 100, 576, 1031]),
     st.booleans(),

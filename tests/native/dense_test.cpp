@@ -85,8 +85,7 @@ int main() {
   }
   CHECK(shrunk >= 20);  // Or the tiers would hardly have run.
   // Past the size from which stores stream.
-  CheckRoundTrip(random, {8, Arrangement::kWideFloat},
-                 hans_npu::cpu::dense::kStreamingFromBytes / 8 + 5);
+  CheckRoundTrip(random, {8, Arrangement::kWideFloat}, hans_npu::cpu::kStreamingFromBytes / 8 + 5);
 
   for (const Layout layout : {Layout{2, Arrangement::kWideFloat}, Layout{2, Arrangement::kHalf},
                               Layout{4, Arrangement::kWideFloat}}) {

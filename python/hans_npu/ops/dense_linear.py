@@ -17,7 +17,7 @@ from hans_npu.ops.dense import require_bytes
 
 DTYPES = (torch.bfloat16, torch.float16, torch.float32)
 # Past this many rows of x, arithmetic outweighs reading the weight, and torch's GEMM is faster.
-MOST_FUSED_BATCH = 12
+MOST_FUSED_BATCH = 16
 # The most that is decoded at a time, but for a single row that is longer.
 SLAB_BYTES = 4 << 20
 # An NPU's L2 holds this, and fewer launches matter more there.
