@@ -12,6 +12,8 @@ from hans_npu.compressed import decompress as decompress
 from hans_npu.files import load_file as load_file
 from hans_npu.files import safe_open as safe_open
 from hans_npu.files import save_file as save_file
+from hans_npu.model import compress_model as compress_model
+from hans_npu.model import decompress_model as decompress_model
 from hans_npu.ops.hans_sizes import hans_buffer_sizes as hans_buffer_sizes
 from hans_npu.ops.hans_sizes import hans_used_bytes as hans_used_bytes
 from hans_npu.ops.hans_torch_npu import npu_hans_decode as npu_hans_decode
