@@ -33,6 +33,15 @@ struct Global {
   Type type = Type::kU8;
 };
 
+// The argument of operator[], which cannot take a Site of its own.
+struct Index {
+  template <typename T, typename = std::enable_if_t<std::is_convertible_v<T, uint32_t>>>
+  Index(T offset, HANS_NPU_SITE) : value(static_cast<uint32_t>(offset)), where(site) {}
+  uint32_t value;
+  Site where;
+};
+
+void ReportEmptySlice(const Local& slice, Site site);
 Local PlaceTensor(AscendC::TPosition position, Wide address, Wide bytes, Site site);
 uint64_t ReadScalar(const Local& at, Site site);
 void WriteScalar(const Local& at, uint64_t bits, Site site);
@@ -57,23 +66,23 @@ class LocalTensor {
   LocalTensor(TPosition position, sim::Wide address, sim::Wide count, HANS_NPU_SITE)
       : LocalTensor(sim::PlaceTensor(position, address, count * kBits / 8, site)) {}
 
-  LocalTensor operator[](uint32_t offset) const {
-    LocalTensor rest = *this;
-    rest.handle.address += offset * kBits / 8;
-    return rest;
+  LocalTensor operator[](sim::Index offset) const {
+    const sim::Local rest = At(offset.value);
+    if (rest.address >= rest.end) sim::ReportEmptySlice(rest, offset.where);
+    return LocalTensor(rest);
   }
   template <typename U>
   LocalTensor<U> ReinterpretCast() const {
     return LocalTensor<U>(handle);
   }
   T GetValue(uint32_t index, HANS_NPU_SITE) const {
-    return sim::FromRawBits<T>(sim::ReadScalar((*this)[index].handle, site));
+    return sim::FromRawBits<T>(sim::ReadScalar(At(index), site));
   }
   template <typename S>
   void SetValue(uint32_t index, S value, HANS_NPU_SITE) const {
-    sim::WriteScalar((*this)[index].handle, sim::RawBits(static_cast<T>(value)), site);
+    sim::WriteScalar(At(index), sim::RawBits(static_cast<T>(value)), site);
   }
-  uint64_t GetPhyAddr(uint32_t offset = 0) const { return (*this)[offset].handle.address; }
+  uint64_t GetPhyAddr(uint32_t offset = 0) const { return At(offset).address; }
   int32_t GetPosition() const { return static_cast<int32_t>(handle.position); }
   uint32_t GetSize() const { return (handle.end - handle.address) * 8 / kBits; }
   void SetSize(uint32_t count) { handle.end = handle.address + count * kBits / 8; }
@@ -82,6 +91,12 @@ class LocalTensor {
 
  private:
   static constexpr uint64_t kBits = sim::BitsOf(sim::TypeOf<T>());
+
+  sim::Local At(uint32_t offset) const {
+    sim::Local rest = handle;
+    rest.address += offset * kBits / 8;
+    return rest;
+  }
 };
 
 template <typename T>

@@ -278,6 +278,14 @@ Local PartOfBuffer(QueueHandle handle, Wide offset, Wide bytes, Site site) {
   return tensor;
 }
 
+// Harmless on a chip unless it is used, but CANN's CPU debug mode stops here.
+void ReportEmptySlice(const Local& slice, Site site) {
+  const Call call("operator[]", site);
+  call.core.Object(Fault::kOverrun, call.core.block, call.by,
+                   "starts a slice at %s byte %" PRIu64 ", but its tensor ends at %" PRIu64,
+                   NameOf(slice.memory), slice.address, slice.end);
+}
+
 Local PlaceTensor(AscendC::TPosition position, Wide address, Wide bytes, Site site) {
   Call("LocalTensor", site).RequireFit(MemoryAt(position), address, bytes);
   return {static_cast<uint64_t>(address),

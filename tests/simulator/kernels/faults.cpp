@@ -92,6 +92,9 @@ CASE(misaligned_gather_offset) {
 CASE(past_the_tensor) {
   Duplicate(t.A(), 0.0F, 2048 + FAULTY);  // <- overrun: tensor ends at 8192
 }
+CASE(unused_slice_past_the_tensor) {
+  t.A()[2047 + FAULTY];  // <- overrun: starts a slice at UB byte 8192
+}
 CASE(gather_past_the_table) {
   Gather(t.Out(), t.A(), t.B<uint32_t>(), FAULTY ? 8192 : 8188, 8);  // <- overrun: offset 8192
 }
