@@ -8,21 +8,30 @@
 
 namespace hans_npu::cpu::dense {
 
-// Rows are padded with zeros to a multiple of kDotColumns, and come in multiples of kDotRows.
-constexpr size_t kDotColumns = 32;
+// Rows are padded with zeros to a multiple of kDotColumns, and are read kDotRows at a time.
+constexpr size_t kDotColumns = 64;
 constexpr size_t kDotRows = 4;
+
+// Padded rows of activations, in the forms that the products read.
+struct DotInput {
+  size_t batch;
+  Lines<uint8_t> words;
+  Lines<float> widened{};  // Not in column order.
+  // The fastest bf16 instruction drops subnormals, which cannot show in a sum at least this large.
+  // 0 if it is not to be used.
+  float least_trusted = 0;
+};
 
 struct Dots {
   const uint8_t* weights;
   size_t rows;
   size_t columns;
-  const float* x;  // As WidenForDots leaves it, which is not in column order.
-  size_t batch;
+  const DotInput& x;
   float* out;  // batch × rows.
 };
 
-HANS_NPU_DECLARE_PER_PATH(void WidenForDots(const Layout& layout, const uint8_t* from, size_t count,
-                                            float* to);
+// PrepareInput completes an input whose batch and words are set.
+HANS_NPU_DECLARE_PER_PATH(void PrepareInput(const Layout& layout, size_t columns, DotInput& x);
                           void ComputeDots(const Layout& layout, const Dots& dots);)
 
 }  // namespace hans_npu::cpu::dense

@@ -1,5 +1,6 @@
 #include "op_cpu/dense/dot.h"
 
+#include "hans_npu/bytes.h"
 #include "op_cpu/dense/vector.h"
 
 HANS_NPU_PATH_BEGIN
@@ -18,17 +19,19 @@ constexpr size_t kSumRegisters = 16;
 constexpr size_t kSumRegisters = 8;
 #endif
 
-HANS_NPU_INLINE Floats MultiplyAdd(Floats a, Floats b, Floats c) {
+struct Multiplied {
+  static HANS_NPU_INLINE Floats MultiplyAdd(Floats a, Floats b, Floats c) {
 #if defined(HANS_NPU_PATH_AVX512)
-  return _mm512_fmadd_ps(a, b, c);
+    return _mm512_fmadd_ps(a, b, c);
 #elif defined(HANS_NPU_PATH_AVX2)
-  return _mm256_fmadd_ps(a, b, c);
+    return _mm256_fmadd_ps(a, b, c);
 #elif defined(HANS_NPU_PATH_NEON)
-  return vfmaq_f32(c, a, b);
+    return vfmaq_f32(c, a, b);
 #else
-  return a * b + c;
+    return a * b + c;
 #endif
-}
+  }
+};
 
 template <typename V>
 HANS_NPU_INLINE V LoadHalf(const uint8_t* from) {
@@ -38,7 +41,7 @@ HANS_NPU_INLINE V LoadHalf(const uint8_t* from) {
 }
 
 // Each type widens 2 × kLanes values, as two vectors, in whatever order is cheapest.
-struct Bfloat16 {
+struct Bfloat16 : Multiplied {
   static constexpr size_t kBytes = 2;
   static HANS_NPU_INLINE Floats Widen(const uint8_t* from, size_t half) {
     const auto pairs = reinterpret_cast<Bits>(LoadOnce(from));
@@ -46,7 +49,7 @@ struct Bfloat16 {
   }
 };
 
-struct Float16 {
+struct Float16 : Multiplied {
   static constexpr size_t kBytes = 2;
   static HANS_NPU_INLINE Floats Widen(const uint8_t* from, size_t half) {
     from += half * kLanes * kBytes;
@@ -66,12 +69,37 @@ struct Float16 {
   }
 };
 
-struct Float32 {
+struct Float32 : Multiplied {
   static constexpr size_t kBytes = 4;
   static HANS_NPU_INLINE Floats Widen(const uint8_t* from, size_t half) {
     return LoadVector<Floats>(from + half * kVectorBytes);
   }
 };
+
+#if defined(HANS_NPU_PATH_AVX512)
+// Two bf16 in each lane, at twice the rate. In assembly, since not every such processor has it.
+struct Bfloat16Pairs : Float32 {
+  static HANS_NPU_INLINE Floats MultiplyAdd(Floats a, Floats b, Floats c) {
+    asm("vdpbf16ps %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
+    return c;
+  }
+};
+
+// Each of a sum's terms and steps loses less than 2^-126 times the larger of 1 and its x, unless
+// that x is subnormal itself.
+float LeastTrusted(const uint8_t* words, size_t count, size_t columns) {
+  uint16_t largest = 0;
+  bool subnormal = false;
+  for (size_t at = 0; at < count; ++at) {
+    const uint16_t magnitude = LoadUnaligned<uint16_t>(words + 2 * at) & 0x7FFF;
+    largest = Greater(largest, magnitude);
+    subnormal |= static_cast<uint16_t>(magnitude - 1) < 0x7F;
+  }
+  const uint32_t bits = uint32_t{largest} << 16;
+  const float scale = Greater(1.0F, LoadUnaligned<float>(&bits));
+  return subnormal ? 0 : scale * 0x1p-96F * static_cast<float>(columns);
+}
+#endif
 
 template <size_t kBytes>
 HANS_NPU_INLINE float SumOfLanes(VectorOf<float, kBytes> vector) {
@@ -85,10 +113,8 @@ HANS_NPU_INLINE float SumOfLanes(VectorOf<float, kBytes> vector) {
 }
 
 template <typename Type, size_t kBatch>
-void DotsOfBatch(const Dots& dots, size_t first) {
+void DotsOfBatch(const Dots& dots, size_t columns, const float* x, float* out) {
   constexpr size_t kRows = Lesser(kDotRows, kSumRegisters / kBatch / 2 * 2);
-  const size_t columns = dots.columns;
-  const float* x = dots.x + first * columns;
   for (size_t row = 0; row < dots.rows; row += kRows) {
     const uint8_t* weights = dots.weights + row * columns * Type::kBytes;
     Floats totals[kRows][kBatch] = {};
@@ -105,7 +131,7 @@ void DotsOfBatch(const Dots& dots, size_t first) {
           for (size_t b = 0; b < kBatch; ++b) {
             const auto values = LoadVector<Floats>(x + b * columns + at + half * kLanes);
             for (size_t r = 0; r < kRows; ++r)
-              sums[r][b] = MultiplyAdd(widened[r], values, sums[r][b]);
+              sums[r][b] = Type::MultiplyAdd(widened[r], values, sums[r][b]);
           }
         }
       }
@@ -114,19 +140,20 @@ void DotsOfBatch(const Dots& dots, size_t first) {
       }
     }
     for (size_t r = 0; r < kRows; ++r) {
-      for (size_t b = 0; b < kBatch; ++b) {
-        dots.out[(first + b) * dots.rows + row + r] = SumOfLanes<kVectorBytes>(totals[r][b]);
+      for (size_t b = 0; b < kBatch && row + r < dots.rows; ++b) {
+        out[b * dots.rows + row + r] = SumOfLanes<kVectorBytes>(totals[r][b]);
       }
     }
   }
 }
 
 template <typename Type>
-void DotsOfType(const Dots& dots) {
+void DotsOfType(const Dots& dots, size_t columns, const float* x) {
   static constexpr decltype(&DotsOfBatch<Type, 1>) kByBatch[kMostBatch] = {
       DotsOfBatch<Type, 1>, DotsOfBatch<Type, 2>, DotsOfBatch<Type, 3>, DotsOfBatch<Type, 4>};
-  for (size_t first = 0; first < dots.batch; first += kMostBatch) {
-    kByBatch[Lesser(kMostBatch, dots.batch - first) - 1](dots, first);
+  for (size_t first = 0; first < dots.x.batch; first += kMostBatch) {
+    kByBatch[Lesser(kMostBatch, dots.x.batch - first) - 1](dots, columns, x + first * columns,
+                                                           dots.out + first * dots.rows);
   }
 }
 
@@ -140,14 +167,36 @@ void WidenType(const uint8_t* from, size_t count, float* to) {
 
 }  // namespace
 
-void WidenForDots(const Layout& layout, const uint8_t* from, size_t count, float* to) {
-  if (layout.arrangement == Arrangement::kHalf) return WidenType<Float16>(from, count, to);
-  (layout.word_bytes == 2 ? WidenType<Bfloat16> : WidenType<Float32>)(from, count, to);
+void PrepareInput(const Layout& layout, size_t columns, DotInput& x) {
+  const size_t count = x.batch * columns;
+  const bool half = layout.arrangement == Arrangement::kHalf;
+  const auto widen = half                     ? WidenType<Float16>
+                     : layout.word_bytes == 2 ? WidenType<Bfloat16>
+                                              : WidenType<Float32>;
+  x.widened = Lines<float>(count);
+  widen(x.words.data(), count, x.widened.data());
+#if defined(HANS_NPU_PATH_AVX512)
+  if (widen == WidenType<Bfloat16>) x.least_trusted = LeastTrusted(x.words.data(), count, columns);
+#endif
 }
 
 void ComputeDots(const Layout& layout, const Dots& dots) {
-  if (layout.arrangement == Arrangement::kHalf) return DotsOfType<Float16>(dots);
-  (layout.word_bytes == 2 ? DotsOfType<Bfloat16> : DotsOfType<Float32>)(dots);
+#if defined(HANS_NPU_PATH_AVX512)
+  if (dots.x.least_trusted > 0 && __builtin_cpu_supports("avx512bf16")) {
+    DotsOfType<Bfloat16Pairs>(dots, dots.columns / 2,
+                              reinterpret_cast<const float*>(dots.x.words.data()));
+    bool trusted = true;
+    for (size_t at = 0; at < dots.x.batch * dots.rows; ++at) {
+      trusted &= __builtin_fabsf(dots.out[at]) >= dots.x.least_trusted;
+    }
+    if (trusted) return;
+  }
+#endif
+  const bool half = layout.arrangement == Arrangement::kHalf;
+  const auto multiply = half                     ? DotsOfType<Float16>
+                        : layout.word_bytes == 2 ? DotsOfType<Bfloat16>
+                                                 : DotsOfType<Float32>;
+  multiply(dots, dots.columns, dots.x.widened.data());
 }
 
 }  // namespace hans_npu::cpu::dense::HANS_NPU_PATH

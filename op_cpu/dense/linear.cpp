@@ -30,19 +30,18 @@ void Linear(const Layout& layout, Bytes stream_bytes, uint64_t batch, uint64_t r
 
   const size_t padded = RoundUp(std::max<size_t>(columns, 1), kDotColumns);
   const size_t pitch = padded * layout.word_bytes;
-  Lines<float> widened(batch * padded);
-  Lines<uint8_t> one_row(pitch);
+  DotInput input = {batch, Lines<uint8_t>(batch * pitch)};
   for (size_t b = 0; b < batch; ++b) {
-    std::copy_n(x.data + b * row_bytes, row_bytes, one_row.data());
-    HANS_NPU_DISPATCH(dense, WidenForDots)
-    (layout, one_row.data(), padded, widened.data() + b * padded);
+    std::copy_n(x.data + b * row_bytes, row_bytes, input.words.data() + b * pitch);
   }
+  HANS_NPU_DISPATCH(dense, PrepareInput)(layout, padded, input);
 
   const size_t panel_rows = std::max(RoundDown(kPanelBytes / pitch, kDotRows), kDotRows);
   const uint64_t words = rows * padded;
   const uint64_t tasks =
       std::min(RoundUp(CeilDiv(words, kTaskWords), threads), CeilDiv(words, 2 * kBlockWords));
-  const uint64_t task_rows = RoundUp(CeilDiv(rows, tasks), kDotRows);
+  // Whole panels, because the rows of one can affect how each other's sums are rounded.
+  const uint64_t task_rows = RoundUp(CeilDiv(rows, tasks), panel_rows);
   RunWithScratch<WordReader>(
       CeilDiv(rows, task_rows), threads, [&](size_t task, WordReader& reader) {
         Lines<uint8_t> panel(panel_rows * pitch);
@@ -55,8 +54,7 @@ void Linear(const Layout& layout, Bytes stream_bytes, uint64_t batch, uint64_t r
             reader.Read(stream, (row + r) * columns, together * columns, panel.data() + r * pitch,
                         false);
           }
-          const Dots dots = {panel.data(), RoundUp(count, kDotRows), padded, widened.data(), batch,
-                             sums.data()};
+          const Dots dots = {panel.data(), count, padded, input, sums.data()};
           HANS_NPU_DISPATCH(dense, ComputeDots)(layout, dots);
           for (size_t b = 0; b < batch; ++b) {
             std::memcpy(out.data + (b * rows + row) * sizeof(float), &sums[b * dots.rows],

@@ -93,6 +93,14 @@ def test_special_values_stay_in_their_rows(cpu_path, dtype):
     )
 
 
+@pytest.mark.parametrize(("in_x", "in_weight"), [(-130, 100), (100, -130), (-65, -65)])
+def test_subnormal_factors_and_products_count(cpu_path, in_x, in_weight):
+    x = torch.full((1, 128), 2.0**in_x, dtype=torch.bfloat16)
+    weight = torch.full((8, 128), 2.0**in_weight, dtype=torch.bfloat16)
+    result = hans_npu.linear(x, hans_npu.compress(weight))
+    assert result.tolist() == [[128 * 2.0 ** (in_x + in_weight)] * 8]
+
+
 def test_threads_and_strides_do_not_change_the_result():
     x, weight, _ = layer((3,), 1001, 2500, torch.float32)
     compressed, before = hans_npu.compress(weight), torch.get_num_threads()
