@@ -89,14 +89,16 @@ struct Bfloat16Pairs : Float32 {
 // that x is subnormal itself.
 float LeastTrusted(const uint8_t* words, size_t count, size_t columns) {
   uint16_t largest = 0;
-  bool subnormal = false;
+  uint16_t below_least = UINT16_MAX;  // Zeros wrap around, and so do not count.
   for (size_t at = 0; at < count; ++at) {
     const uint16_t magnitude = LoadUnaligned<uint16_t>(words + 2 * at) & 0x7FFF;
-    largest = Greater(largest, magnitude);
-    subnormal |= static_cast<uint16_t>(magnitude - 1) < 0x7F;
+    const uint16_t below = magnitude - 1;
+    largest = magnitude > largest ? magnitude : largest;
+    below_least = below < below_least ? below : below_least;
   }
   const uint32_t bits = uint32_t{largest} << 16;
   const float scale = Greater(1.0F, LoadUnaligned<float>(&bits));
+  const bool subnormal = below_least < 0x7F;
   return subnormal ? 0 : scale * 0x1p-96F * static_cast<float>(columns);
 }
 #endif
