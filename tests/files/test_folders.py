@@ -202,7 +202,7 @@ def test_a_source_that_changes_meanwhile_is_refused(model, tmp_path):
 
 def test_a_wrong_encoding_is_caught_before_the_output_appears(model, tmp_path, monkeypatch):
     real = _convert.compress_each
-    monkeypatch.setattr(_convert, "compress_each", lambda xs, codec: real([-x for x in xs], codec))
+    monkeypatch.setattr(_convert, "compress_each", lambda xs, *rest: real([-x for x in xs], *rest))
     with pytest.raises(CorruptDataError, match="does not decode to the file"):
         compress_path(model / SHARD, tmp_path / "small")
     assert os.listdir(tmp_path) == ["model"]

@@ -25,11 +25,13 @@ _COPY_BYTES = 1 << 20
 def compressed_tensors(
     source: Checkpoint, codec: str, progress: Progress, digest: xxh3_128 | None = None
 ) -> Iterator[CompressedTensor]:
+    """Each lasts only until the next is asked for."""
+    streams = Scratch()
     for rows, tensors in _plain_batches(source, progress):
         if digest is not None:
             for row in rows:
                 digest.update(row.data)
-        yield from compress_each(tensors, codec)
+        yield from compress_each(tensors, codec, streams)
 
 
 def compress_file(source: Checkpoint, path: Path, codec: str, progress: Progress) -> None:

@@ -6,14 +6,20 @@ from pathlib import Path
 
 import torch
 
+from hans_npu import _core
+from hans_npu._backend import kernels_for
+from hans_npu._memory import packed, require_storage, span
 from hans_npu.compressed import CompressedTensor, compress, require_codec
 from hans_npu.files import _format, _header, _output
-from hans_npu.files._buffers import batches
+from hans_npu.files._buffers import Scratch, batches
 from hans_npu.files._header import Entry, Header
 from hans_npu.files._source import StrPath
+from hans_npu.ops._dense_layout import layout_of, words_in
 from hans_npu.ops._hans_arguments import DTYPES as HANS_DTYPES
+from hans_npu.ops.dense import stream_bound
 
 Storable = torch.Tensor | CompressedTensor
+_FIT = (0, 0)  # As a table, this has one fitted to the tensor.
 
 
 def save_file(
@@ -34,8 +40,9 @@ def save_file(
         raise FileExistsError(f"{filename}: exists, and is not a file")
 
     def compressed() -> Iterator[CompressedTensor]:
+        scratch = Scratch()
         for batch in batches(plain.entries):
-            yield from compress_each([tensors[entry.name] for entry in batch], codec)
+            yield from compress_each([tensors[entry.name] for entry in batch], codec, scratch)
 
     with _output.staged(target) as new:
         with new.open("xb") as file:
@@ -43,10 +50,12 @@ def save_file(
         _output.publish(new, target, durable=False)
 
 
-def compress_each(tensors: Sequence[Storable], codec: str) -> list[CompressedTensor]:
-    """With `codec` where it takes the dtype and with dense elsewhere, all dense in one call."""
+def compress_each(
+    tensors: Sequence[Storable], codec: str, scratch: Scratch
+) -> list[CompressedTensor]:
+    """With `codec` where it takes the dtype, and dense elsewhere. Payloads may lie in `scratch`."""
     results: dict[int, CompressedTensor] = {}
-    dense: dict[int, torch.Tensor] = {}
+    together: dict[int, torch.Tensor] = {}
     for place, x in enumerate(tensors):
         if isinstance(x, CompressedTensor):
             results[place] = x
@@ -54,10 +63,28 @@ def compress_each(tensors: Sequence[Storable], codec: str) -> list[CompressedTen
         x = x if x.device.type == "npu" else x.cpu()
         if codec == "hans" and x.dtype in HANS_DTYPES:
             results[place] = compress(x, codec)
+        elif kernels_for(x) or x.layout != torch.strided:
+            results[place] = compress(x)
         else:
-            dense[place] = x
-    results.update(zip(dense, compress(list(dense.values())), strict=True))
+            require_storage("a tensor", x)
+            together[place] = packed(x)
+    results.update(zip(together, _dense_in_scratch(list(together.values()), scratch), strict=True))
     return [results[place] for place in range(len(tensors))]
+
+
+def _dense_in_scratch(tensors: list[torch.Tensor], scratch: Scratch) -> list[CompressedTensor]:
+    """`compress` gives each stream new memory, whose page faults would be a third of a save."""
+    rows = scratch.take(stream_bound(x.numel(), x.dtype) for x in tensors)
+    streams = [torch.from_numpy(row) for row in rows]
+    jobs = [
+        (layout_of(x.dtype), span(x), words_in((x.shape or [1])[-1], x.dtype), _FIT, span(stream))
+        for x, stream in zip(tensors, streams, strict=True)
+    ]
+    sizes = _core.dense_encode(jobs, torch.get_num_threads())
+    return [
+        CompressedTensor(stream[:size], x.shape, x.dtype)
+        for x, stream, size in zip(tensors, streams, sizes, strict=True)
+    ]
 
 
 def _plain_header(tensors: Mapping[str, Storable], metadata: dict[str, str] | None) -> Header:
