@@ -191,3 +191,17 @@ def test_a_failed_save_leaves_the_file_as_it_was(path, saved, metadata, error, m
 def test_a_missing_folder_is_reported_by_the_name_given(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"absent/model'"):
         save_file({}, tmp_path / "absent" / "model")
+
+
+def test_the_file_does_not_depend_on_the_threads(tmp_path):
+    sizes = [90_000] * 30 + [4_500_000] + [2_000_000] * 12
+    saved = {f"{i:02}": make("noise", (n,), torch.int16, seed=i) >> 5 for i, n in enumerate(sizes)}
+    before = torch.get_num_threads()
+    try:
+        for threads in (1, 3):
+            torch.set_num_threads(threads)
+            save_file(saved, tmp_path / str(threads))
+            assert_same(load_file(tmp_path / str(threads)), saved)
+    finally:
+        torch.set_num_threads(before)
+    assert (tmp_path / "1").read_bytes() == (tmp_path / "3").read_bytes()
