@@ -3,22 +3,24 @@
 import base64
 import struct
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import BinaryIO, NamedTuple
 
+import numpy as np
+import torch
 from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest, xxh3_128
 
 from hans_npu import _container
 from hans_npu._core import CorruptDataError
 from hans_npu.compressed import CompressedTensor, serialised
-from hans_npu.files import _header
+from hans_npu.files import _catalogue, _header
 from hans_npu.files._header import Entry, Header
 from hans_npu.files._source import MAX_JSON_BYTES
 
 VERSION = "1"
 KEY_PREFIX = "hans_npu."
-_CHECKSUM, _VERSION, _HEADER, _HEADS, _DIGEST = (
-    KEY_PREFIX + key for key in ("checksum", "version", "header", "heads", "digest")
+_CHECKSUM, _VERSION, _HEADER, _HEADS, _DIGEST, _CATALOGUE = (
+    KEY_PREFIX + key for key in ("checksum", "version", "header", "heads", "digest", "catalogue")
 )
 # The header's checksum comes first, so that it can cover all that follows it.
 _OPENING = f'{{"{_header.METADATA}":{{"{_CHECKSUM}":"'.encode()
@@ -56,7 +58,9 @@ def write(
             metadata[_DIGEST] = digest.hexdigest()
         entries, start = [], 0
         for entry, stored in zip(plain.entries, sizes, strict=True):
-            entries.append(Entry(entry.name, "U8", _unusable(entry, stored), start, start + stored))
+            entries.append(
+                Entry(entry.name, "U8", _unusable(entry.shape, stored), start, start + stored)
+            )
             start += stored
         return _header.pack(metadata, entries, size)
 
@@ -76,6 +80,20 @@ def write(
     file.write(raw[:_CHECKSUM_AT] + _checksum(raw) + raw[_CHECKSUM_AT + _CHECKSUM_DIGITS :])
 
 
+def for_another_writer(
+    tensors: Iterable[tuple[str, CompressedTensor]],
+) -> tuple[dict[str, torch.Tensor], dict[str, str]]:
+    """Entries and metadata from which safetensors makes compressed files, however it shards."""
+    containers, lines = {}, {}
+    for name, c in tensors:
+        head, payload = serialised(c)
+        row = np.concatenate([np.frombuffer(head, np.uint8), payload])
+        dtype, shape = _header.describe(c.dtype, c.shape)
+        containers[name] = torch.from_numpy(row).view(_unusable(shape, len(row)))
+        lines[name] = dtype, shape, xxh3_64_intdigest(head)
+    return containers, {_VERSION: VERSION, _CATALOGUE: _text(zlib.compress(_catalogue.pack(lines)))}
+
+
 def read(header: Header) -> Contents:
     metadata = header.metadata or {}
     if (version := metadata.get(_VERSION, VERSION)) != VERSION:
@@ -83,34 +101,51 @@ def read(header: Header) -> Contents:
             f"has format version {version!r}, and this hans_npu reads version {VERSION}: "
             "it is damaged, or needs a newer hans_npu"
         )
+    if _CATALOGUE in metadata and _CHECKSUM not in metadata:
+        own = {key: value for key, value in metadata.items() if not key.startswith(KEY_PREFIX)}
+        plain, heads = _catalogue.unpack(
+            _inflated(metadata, _CATALOGUE, "catalogue"), header.entries, own
+        )
+    else:
+        plain, heads = _original(header, metadata)
+    stored = {entry.name: entry for entry in header.entries}
+    for entry in plain.entries:
+        if entry.nbytes > MAX_RATIO * stored[entry.name].nbytes:
+            raise CorruptDataError(
+                f"tensor {entry.name!r} declares {entry.nbytes} bytes, "
+                f"which cannot be held in {stored[entry.name].nbytes}"
+            )
+    return Contents(plain, stored, heads, metadata.get(_DIGEST))
+
+
+def _original(header: Header, metadata: dict[str, str]) -> tuple[Header, dict[str, int]]:
     if not header.raw.startswith(_OPENING + _checksum(header.raw), _header.LENGTH_BYTES):
         raise CorruptDataError("its header does not match its checksum: it is damaged or rewritten")
+    raw = _inflated(metadata, _HEADER, "original header")
     try:
-        inflater = zlib.decompressobj()
-        limit = _header.LENGTH_BYTES + MAX_JSON_BYTES
-        raw = inflater.decompress(base64.b64decode(metadata[_HEADER]), limit)
         heads = struct.unpack(f"<{len(header.entries)}Q", base64.b64decode(metadata[_HEADS]))
-    except (KeyError, ValueError, zlib.error, struct.error) as error:
-        raise CorruptDataError(f"its {KEY_PREFIX}* metadata is malformed: {error}") from None
-    if not inflater.eof:
-        raise CorruptDataError(f"its original header is cut short, or exceeds {limit} bytes")
-
+    except (KeyError, ValueError, struct.error) as error:
+        raise _malformed(error) from None
     plain = _header.parse(raw)
     names = [entry.name for entry in header.entries]
     if names != [entry.name for entry in plain.entries]:
         raise CorruptDataError("its tensors are not those of its original header")
-    for entry, stored in zip(plain.entries, header.entries, strict=True):
-        if entry.nbytes > MAX_RATIO * stored.nbytes:
-            raise CorruptDataError(
-                f"tensor {entry.name!r} declares {entry.nbytes} bytes, "
-                f"which cannot be held in {stored.nbytes}"
-            )
-    return Contents(
-        plain,
-        dict(zip(names, header.entries, strict=True)),
-        dict(zip(names, heads, strict=True)),
-        metadata.get(_DIGEST),
-    )
+    return plain, dict(zip(names, heads, strict=True))
+
+
+def _inflated(metadata: dict[str, str], key: str, what: str) -> bytes:
+    inflater, limit = zlib.decompressobj(), _header.LENGTH_BYTES + MAX_JSON_BYTES
+    try:
+        raw = inflater.decompress(base64.b64decode(metadata[key]), limit)
+    except (KeyError, ValueError, zlib.error) as error:
+        raise _malformed(error) from None
+    if not inflater.eof:
+        raise CorruptDataError(f"its {what} is cut short, or exceeds {limit} bytes")
+    return raw
+
+
+def _malformed(error: Exception) -> CorruptDataError:
+    return CorruptDataError(f"its {KEY_PREFIX}* metadata is malformed: {error}")
 
 
 def parse_head(contents: Contents, entry: Entry, data: memoryview) -> _container.Head:
@@ -123,9 +158,9 @@ def parse_head(contents: Contents, entry: Entry, data: memoryview) -> _container
     return head
 
 
-def _unusable(entry: Entry, size: int) -> tuple[int, ...]:
+def _unusable(shape: Sequence[int], size: int) -> tuple[int, ...]:
     """A shape of another rank than the tensor's, which no loader can match or broadcast to it."""
-    rank = len(entry.shape)
+    rank = len(shape)
     return (size, *[1] * (max(rank, 1) if rank < _header.MAX_RANK else 1))
 
 
