@@ -48,18 +48,24 @@ def one_by_one(contenders: Mapping[str, Callable[[], object]], rounds: int = 7) 
     return {name: race({name: call}, rounds)[name] for name, call in contenders.items()}
 
 
-def extra_megabytes(call: Callable[[], object]) -> float:
-    """How far the peak resident size rises during a call, as Linux reports it."""
+def status_megabytes(field: str) -> float:
+    """This process's resident size, "VmRSS", or its peak, "VmHWM", as Linux reports them."""
+    status = Path("/proc/self/status").read_text()
+    return int(re.findall(rf"{field}:\s*(\d+)", status)[0]) * 1024 / 1e6
 
-    def peak() -> float:
-        status = Path("/proc/self/status").read_text()
-        return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 / 1e6
 
-    ctypes.CDLL(None).malloc_trim(0)  # Or the call could hide in memory freed earlier.
+def settled_megabytes() -> float:
+    """The resident size without freed memory, in which later work could hide. Resets the peak."""
+    ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
-    before = peak()
+    return status_megabytes("VmHWM")
+
+
+def extra_megabytes(call: Callable[[], object]) -> float:
+    """How far the peak resident size rises during a call."""
+    before = settled_megabytes()
     call()
-    return peak() - before
+    return status_megabytes("VmHWM") - before
 
 
 def at_least(ratio: float, target: float) -> str:

@@ -135,6 +135,11 @@ class CompressedWeight(torch.Tensor):
         shape, dtype, usage, part = facts
         return CompressedWeight(CompressedTensor(inner["payload"], shape, dtype), usage, part)
 
+    def _stable_hash_for_caching(self) -> str:
+        """All that a compiled graph depends on: not the values."""
+        facts = self.__tensor_flatten__()[1], self.payload.shape, self.device, self.requires_grad
+        return repr(facts)
+
     @property  # type: ignore[misc]
     def data(self) -> torch.Tensor:
         return self.detach()

@@ -1,0 +1,1 @@
+"""Adapters to other projects. Each needs that project installed, and is imported on its own."""
