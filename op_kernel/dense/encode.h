@@ -101,7 +101,9 @@ class Encoder {
     Fence<HardEvent::S_MTE3>();
     StoreBytes(stream_ + IndexAt(table_.bytes) + blocks.begin * kEntryBytes, index,
                count * kEntryBytes);
-    Fence<HardEvent::MTE3_V>();
+    // Holds every pipe: the relay borrowed the vector unit's memory, and the S_MTE3 flag must be
+    // clear before it is set again.
+    Fence<HardEvent::MTE3_S>();
   }
 
   __aicore__ inline void Move(GM_ADDR to, GM_ADDR from, uint32_t bytes) {

@@ -174,7 +174,7 @@ __aicore__ inline void SpreadRanks(Memory& ub, uint32_t first_word, uint32_t wor
   Square source;
   Square target;
   for (uint32_t row = 0; row < kLanesPerBlock; ++row) {
-    source[row] = spare[row % 2 * lanes + row / 2 * pitch];
+    source[row] = AddressOf(spare[row % 2 * lanes + row / 2 * pitch]);
   }
   PointAt(target, tile, 1);
   TransposeSquares(target, kLanesPerBlock, source, 1, words / kLanesPerBlock);

@@ -18,11 +18,12 @@ __aicore__ inline void DropLanes(Memory& ub, const Lanes& to, const Lanes& from,
   Compress(to, from, ub.Get<DropPattern>(), count);
 }
 
-using Square = Lanes[kLanesPerBlock];
+// Addresses, since CANN's CPU mode wants a listed tensor to have room for one repeat too many.
+using Square = uint64_t[kLanesPerBlock];
 constexpr uint32_t kSquareLanes = kLanesPerBlock * kLanesPerBlock;
 
 // Lane j of block from[i] goes to lane i of block to[j], for each square. Strides count blocks.
-__aicore__ inline void TransposeSquares(const Square& to, uint32_t to_stride, const Square& from,
+__aicore__ inline void TransposeSquares(Square& to, uint32_t to_stride, Square& from,
                                         uint32_t from_stride, uint32_t squares) {
   // With one repeat the chip adds the strides to the first addresses.
   const uint32_t moves = squares > 1 ? 1 : 0;
@@ -33,9 +34,13 @@ __aicore__ inline void TransposeSquares(const Square& to, uint32_t to_stride, co
                                     static_cast<uint16_t>(moves * from_stride)));
 }
 
+__aicore__ inline uint64_t AddressOf(const Lanes& block) {
+  return reinterpret_cast<uint64_t>(block.GetPhyAddr());
+}
+
 __aicore__ inline void PointAt(Square& square, const Lanes& first, uint32_t step) {
   for (uint32_t row = 0; row < kLanesPerBlock; ++row) {
-    square[row] = first[row * step * kLanesPerBlock];
+    square[row] = AddressOf(first[row * step * kLanesPerBlock]);
   }
 }
 

@@ -54,6 +54,15 @@ def test_any_number_of_cores(cores):
         assert torch.equal(ops.dense_gather(stream, x.shape, x.dtype, rows), x[rows])
 
 
+@pytest.mark.parametrize(("dtype", "blocks"), [(torch.float32, 1), (torch.int64, 17)])
+def test_nothing_is_left_to_the_chips_timing_or_refused_by_canns_debugger(dtype, blocks):
+    x = make("weights" if dtype.is_floating_point else "constant", (blocks * BLOCK,), dtype)
+    table = dense.fit_table(x)
+    with hans_npu.simulate(cores=2) as simulation:
+        check(x, table)
+    assert simulation.cost.warnings == []
+
+
 @pytest.mark.parametrize(("cores", "blocks"), [(1, 17), (3, 25)])
 def test_blocks_are_placed_over_several_rounds(cores, blocks):
     x = make("mixed", (blocks * BLOCK - 5,), torch.int64)
