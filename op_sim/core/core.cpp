@@ -110,11 +110,18 @@ Core::Flag& Core::FlagOf(Stamp by, AscendC::HardEvent event, Wide id) {
   return flags_[static_cast<int>(event)][id];
 }
 
-void Core::Set(Stamp by, AscendC::HardEvent event, Wide id) {
+void Core::Set(Stamp by, AscendC::HardEvent event, Wide id, bool by_queue) {
   Flag& flag = FlagOf(by, event, id);
   if (flag.set_by != 0) {
     Object(Fault::kFlag, block, by, "id %" PRId64 " is still set by %s", id,
            machine_->Describe(flag.set_by).data());
+  }
+  // A flag is one bit, so a set that overtakes the last wait is lost. CANN's queues take that risk.
+  if (!by_queue && !lenient_ && !pipes.ClockOf(SetterOf(event)).Covers(flag.cleared_by)) {
+    Detail detail;
+    std::snprintf(detail.data(), detail.size(), "may come before %s has cleared id %" PRId64,
+                  machine_->Describe(flag.cleared_by).data(), id);
+    Complain(false, Fault::kFlag, block, by, detail.data());
   }
   flag = {by, pipes.SignalFrom(SetterOf(event))};
 }
@@ -129,6 +136,10 @@ void Core::Wait(Stamp by, AscendC::HardEvent event, Wide id) {
       line.role != Line::kWait && flag.set_by == before_latest_ ? Line::kFence : Line::kWait;
   if (!line.deleted) line.stall_cycles += pipes.Await(WaiterOf(event), flag.signal);
   if (!line.deleted || machine_->options.mutation->clears_flag) flag.set_by = 0;
+  if (WaiterOf(event) != PIPE_S) {  // The scalar pipe issues nothing until its wait is over.
+    flag.cleared_by = MakeStamp(sequence_, LineOf(by), WaiterOf(event));
+    pipes.Enqueue(flag.cleared_by);
+  }
 }
 
 uint64_t Core::UsableBytes(Memory memory) const {

@@ -80,6 +80,7 @@ class Core {
   struct Flag {
     Stamp set_by = 0;
     Pipes::Signal signal;
+    Stamp cleared_by = 0;
   };
   struct Hazard {
     bool writes;
@@ -100,7 +101,7 @@ class Core {
   Stamp Latest() const { return latest_; }
   void RequirePipe(Stamp by, pipe_t pipe);
 
-  void Set(Stamp by, AscendC::HardEvent event, Wide id);
+  void Set(Stamp by, AscendC::HardEvent event, Wide id, bool by_queue = false);
   void Wait(Stamp by, AscendC::HardEvent event, Wide id);
 
   LocalMemory& MemoryOf(Memory memory) { return memories_[static_cast<int>(memory)]; }

@@ -13,7 +13,7 @@ void Pipes::Restart(Stamp now, double time) {
 }
 
 void Pipes::Issue(Stamp stamp) {
-  pipes_[PipeOf(stamp)].last = stamp;
+  Enqueue(stamp);
   if (PipeOf(stamp) != PIPE_S) SpendScalar(cost::kIssue);
 }
 

@@ -19,6 +19,8 @@ class Pipes {
   // Everything up to `now` has finished, at `time`.
   void Restart(Stamp now, double time);
 
+  // Puts it last in its pipe. Issue also charges the scalar pipe for that.
+  void Enqueue(Stamp stamp) { pipes_[PipeOf(stamp)].last = stamp; }
   void Issue(Stamp stamp);
   // Returns when the work starts.
   double Occupy(pipe_t pipe, double cycles, double latency);

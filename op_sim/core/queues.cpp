@@ -64,7 +64,7 @@ class Call {
     slot.event_id = FreeId(EventBetween(from, to), true);
     slot.state = next;
     slot.changed_by = by;
-    core.Set(by, EventBetween(from, to), slot.event_id);
+    core.Set(by, EventBetween(from, to), slot.event_id, /*by_queue=*/true);
   }
 
   void Receive(Slot& slot, pipe_t from, pipe_t to) const {

@@ -94,6 +94,15 @@ void TransposeBlocks(const BlockList& to, const BlockList& from,
     op.RequirePlace("an entry of dstList", to[i], Memory::kUb, a2::kBlockBytes);
     op.RequirePlace("an entry of srcList", from[i], Memory::kUb, a2::kBlockBytes);
   }
+  const auto lacks_room = [&](const BlockList& list, Wide stride) {
+    const uint64_t bytes = (params.repeatTimes * stride + 1) * a2::kBlockBytes;
+    return std::any_of(list, list + kRows,
+                       [&](const Local& entry) { return entry.address + bytes > entry.end; });
+  };
+  if (lacks_room(to, params.dstRepStride) || lacks_room(from, params.srcRepStride)) {
+    op.core().Complain(false, Fault::kOverrun, op.core().block, op.stamp(),
+                       "CANN's CPU mode wants room for one more repeat in each listed tensor");
+  }
   const uint32_t element = BytesOf(to[0].type);
   const uint32_t row_bytes = element == 1 ? a2::kBlockBytes / 2 : a2::kBlockBytes;
   const uint64_t to_half = element == 1 && params.dstHighHalf ? row_bytes : 0;

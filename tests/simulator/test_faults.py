@@ -44,6 +44,11 @@ def test_a_race_names_both_lines():
     assert later - earlier == 2
 
 
+def test_a_set_that_could_overtake_the_last_wait_gets_a_note():
+    (warning,) = attempt("flag_set_twice", 2).warnings
+    assert "may come before WaitFlag<V_MTE3>" in warning
+
+
 def test_only_a_workspace_may_keep_undefined_bytes():
     with hans_npu.simulate() as simulation:
         start(simulation, "storing_what_was_never_written", [True], workspace=1)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from simulator.bench import assert_same, random_values, run
+from simulator.bench import assert_same, code, cost_of, random_values, run
 
 MOVED = [np.uint16, np.uint32]
 BYTES = random_values(np.uint8, 8192)
@@ -127,6 +127,12 @@ def test_images_change_layout_both_ways():
 def test_5hd_puts_sixteen_channels_innermost(dtype):
     planes = BYTES.view(dtype).reshape(16, -1)
     assert_same(run("transpose_blocks", dtype, 1, 16, 16, 16, 1, a=planes), planes.T)
+
+
+@pytest.mark.parametrize(("repeats", "notes"), [(15, 0), (16, 1)])
+def test_5hd_notes_tensors_that_canns_debugger_finds_too_short(repeats, notes):
+    cost = cost_of("transpose_blocks", code(np.uint16), 1, 1, repeats, 16, 16)
+    assert len(cost.warnings) == notes
 
 
 def test_5hd_adds_its_strides_to_a_single_repeat():

@@ -194,7 +194,8 @@ CASE(merge_result_read_early) {
 
 CASE(flag_set_twice) {
   SetFlag<HardEvent::V_MTE3>(1);
-  if (!FAULTY) WaitFlag<HardEvent::V_MTE3>(1);
+  if (t[0] != 1) WaitFlag<HardEvent::V_MTE3>(1);
+  if (!FAULTY) Fence<HardEvent::MTE3_V>();
   SetFlag<HardEvent::V_MTE3>(1);  // <- flag: still set
   WaitFlag<HardEvent::V_MTE3>(1);
 }
