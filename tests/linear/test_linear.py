@@ -60,7 +60,7 @@ def test_fused_is_no_further_from_float64_than_torch(cpu_path, dtype, batch):
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 @pytest.mark.parametrize(("batch", "biased"), [(1, True), (20, False), (20, True)])
 def test_slabs_on_every_backend(backend, monkeypatch, dtype, batch, biased):
-    monkeypatch.setattr(dense_linear, "SLAB_BYTES", 30000)
+    monkeypatch.setattr(dense_linear, "SLAB_BYTES", 30000 // torch.get_num_threads())
     monkeypatch.setattr(dense_linear, "DEVICE_SLAB_BYTES", 30000)
     x, weight, bias = layer((batch,), 150, 200, dtype)
     bias = bias if biased else None
@@ -117,7 +117,7 @@ def test_threads_and_strides_do_not_change_the_result():
 @pytest.mark.parametrize("exact", [False, True])
 @pytest.mark.parametrize("wanted", [(True, True), (True, False), (False, True)])
 def test_gradients_reach_x_and_bias(backend, monkeypatch, exact, wanted):
-    monkeypatch.setattr(dense_linear, "SLAB_BYTES", 9000)
+    monkeypatch.setattr(dense_linear, "SLAB_BYTES", 9000 // torch.get_num_threads())
     x, weight, bias = (t.to(backend.device) for t in layer((2, 3), 50, 100, torch.float32))
     inputs = [t.requires_grad_() for t, wants in zip((x, bias), wanted, strict=True) if wants]
     with backend.active():
@@ -128,7 +128,7 @@ def test_gradients_reach_x_and_bias(backend, monkeypatch, exact, wanted):
 
 
 def test_second_and_forward_derivatives(monkeypatch):
-    monkeypatch.setattr(dense_linear, "SLAB_BYTES", 100)
+    monkeypatch.setattr(dense_linear, "SLAB_BYTES", 100 // torch.get_num_threads())
     x, weight, bias = layer((2,), 9, 8, torch.float32)
     compressed = hans_npu.compress(weight)
     results = []

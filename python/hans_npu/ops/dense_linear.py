@@ -18,7 +18,7 @@ from hans_npu.ops.dense import require_bytes
 DTYPES = (torch.bfloat16, torch.float16, torch.float32)
 # Past this many rows of x, arithmetic outweighs reading the weight, and torch's GEMM is faster.
 MOST_FUSED_BATCH = 16
-# The most that is decoded at a time, but for a single row that is longer.
+# The most that is decoded at a time for each thread, but for a single row that is longer.
 SLAB_BYTES = 4 << 20
 # An NPU's L2 holds this, and fewer launches matter more there.
 DEVICE_SLAB_BYTES = 32 << 20
@@ -104,7 +104,7 @@ def _slabs(
     stream: torch.Tensor, rows: int, columns: int, dtype: torch.dtype, status: torch.Tensor | None
 ) -> Iterator[tuple[slice, torch.Tensor]]:
     """The weight's rows, some at a time, each lot in the same memory as the last."""
-    most_bytes = SLAB_BYTES if stream.is_cpu else DEVICE_SLAB_BYTES
+    most_bytes = SLAB_BYTES * torch.get_num_threads() if stream.is_cpu else DEVICE_SLAB_BYTES
     step = max(most_bytes // max(columns * dtype.itemsize, 1), 1)
     step = step // 64 * 64 or step  # Whole tiles for the GEMM.
     scratch = stream.new_empty((min(step, rows), columns), dtype=dtype)
