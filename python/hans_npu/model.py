@@ -133,6 +133,8 @@ def _compress(places: list[Place], exact: bool) -> str | None:
     old = layer.parameter
     if old.device.type not in ("cpu", "npu"):
         return f"is on {old.device.type}"
+    if exact and not old.is_contiguous():
+        return "not contiguous, and a decoded copy would give other bits"
     was_trainable = old.usage.was_trainable if isinstance(old, CompressedWeight) else False
     new = CompressedWeight.of(
         old, usage_in(layer.module, exact, was_trainable or old.requires_grad)

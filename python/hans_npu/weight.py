@@ -140,7 +140,7 @@ class CompressedWeight(torch.Tensor):
         facts = self.__tensor_flatten__()[1], self.payload.shape, self.device, self.requires_grad
         return repr(facts)
 
-    @property  # type: ignore[misc]
+    @property
     def data(self) -> torch.Tensor:
         return self.detach()
 
@@ -169,7 +169,9 @@ class CompressedWeight(torch.Tensor):
         return (self._exposed() if self._may_expose() else self.payload).data_ptr()
 
     def untyped_storage(self) -> torch.UntypedStorage:
-        return (self._exposed() if self._may_expose() else super()).untyped_storage()
+        if self._may_expose():
+            return self._exposed().untyped_storage()
+        return super().untyped_storage()
 
     def _is_parameter(self) -> bool:
         return isinstance(self, torch.nn.Parameter)
@@ -183,13 +185,20 @@ class CompressedWeight(torch.Tensor):
         _exposed[self.stored] = weakref.ref(self._kept)
         return self._within(self._kept)
 
+    def share_memory_(self) -> "CompressedWeight":
+        self.payload.share_memory_()
+        return self
+
+    def is_shared(self) -> bool:
+        return self.payload.is_shared()
+
     def numpy(self, *, force: bool = False) -> Any:
         return self.decoded().numpy(force=force)
 
     def tolist(self) -> Any:
         return self.decoded().tolist()
 
-    def __repr__(self, *, tensor_contents: Any = None) -> str:
+    def __repr__(self) -> str:  # type: ignore[override]
         return (
             f"CompressedWeight(shape={tuple(self.shape)}, dtype={self.dtype}, "
             f"device='{self.device}', exact={self.usage.exact}, nbytes={self.stored.nbytes})"
@@ -216,7 +225,9 @@ def _linear(input: Any, weight: Any, bias: Any = None) -> torch.Tensor | None:
     if exact and not input.is_contiguous() and not torch.compiler.is_compiling():
         # For such an input, torch picks its kernel by whether the weight requires grad.
         values = weight.decoded().requires_grad_(weight.usage.was_trainable)
-        return functional.linear(input, values, bias)
+        needed = input.requires_grad or (bias is not None and bias.requires_grad)
+        with torch.set_grad_enabled(needed and torch.is_grad_enabled()):
+            return functional.linear(input, values, bias)
     return linear(input, stored, bias, exact, status=step_status(stored.payload))
 
 

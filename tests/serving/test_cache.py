@@ -10,7 +10,7 @@ import hans_npu
 from dense_cases import make
 from hans_npu import _pages
 from hans_npu.integrations.transformers import CompressedCache
-from serving_cases import KINDS, count_read_backs, logits, same_bits, tiny, tokens
+from serving_cases import KINDS, count_read_backs, logits, same_bits, tiny, tiny_on, tokens
 
 ONE_LAYER = LlamaConfig(num_hidden_layers=1)
 # What lies between the batch and the tokens, and the width, of keys and of values.
@@ -83,7 +83,7 @@ def test_generate_gives_the_same_logits(kind, options):
 
 @pytest.mark.parametrize("on_host", [False, True])
 def test_on_every_backend(backend, on_host):
-    model = tiny().to(backend.device)
+    model = tiny_on(backend)
     ours = CompressedCache(model.config, page_tokens=4, on_host=on_host)
     theirs = DynamicCache(config=model.config)
     for count in (7, 1, 2):
@@ -131,6 +131,14 @@ def test_beams_share_their_past_and_a_copy_is_its_own():
     assert same_bits(twin.layers[0].values, values)
     twin.layers[0].keys = values
     assert same_bits(next(iter(twin))[0], values)
+
+
+def test_a_compiled_step_may_update_it():
+    cache, (keys, values) = CompressedCache(ONE_LAYER, page_tokens=4), states("heads", 1, 11)
+    step = torch.compile(lambda k, v: cache.update(k, v, 0)[0].clone(), backend="eager")
+    for part in (slice(0, 6), slice(6, 11)):
+        got = step(keys[..., part, :], values[..., part, :])
+    assert same_bits(got, keys)
 
 
 def test_bad_arguments():

@@ -8,7 +8,7 @@ import torch
 import hans_npu
 from dense_cases import make
 from hans_npu.integrations.transformers import CompressedCache
-from serving_cases import VOCABULARY, logits, same_bits, tiny, tokens
+from serving_cases import VOCABULARY, logits, same_bits, tiny, tiny_on, tokens
 
 THREADS = 8
 
@@ -53,11 +53,11 @@ def test_eight_threads_share_a_model(model):
 
 
 def test_bad_tokens_fail_only_the_thread_that_sent_them(kernel_backend):
-    model = tiny().to(kernel_backend.device)
+    model = tiny_on(kernel_backend)
     hans_npu.compress_model(model)
     # Every thread is then in the middle of its step at the same time.
     middle = threading.Barrier(THREADS, timeout=60)
-    model.model.norm.register_forward_hook(lambda *_: (middle.wait(), None)[1])
+    model.transformer.ln_f.register_forward_hook(lambda *_: (middle.wait(), None)[1])
 
     def run(number):
         with kernel_backend.active():

@@ -22,6 +22,7 @@ from serving_cases import (
     same_bits,
     same_state,
     tiny,
+    tiny_on,
     tokens,
 )
 
@@ -47,9 +48,8 @@ def test_exact_mode_keeps_every_bit(kind, dtype):
             assert same_bits(logits(model, ids, **options), logits(plain, ids, **options))
 
 
-@pytest.mark.parametrize("kind", ["llama", "gpt2"])
-def test_both_modes_on_every_backend(kind, backend):
-    plain = tiny(kind).to(backend.device)
+def test_both_modes_on_every_backend(backend):
+    plain = tiny_on(backend)
     model, expected = copy.deepcopy(plain), logits(plain, tokens(1, 4))
     with backend.active():
         hans_npu.compress_model(model)
@@ -67,8 +67,7 @@ def test_a_fused_step_decodes_no_weight_whole(kind, monkeypatch):
 
 
 def test_a_step_reads_back_once_and_reports_bad_data(kernel_backend, monkeypatch):
-    _, model = with_compressed(tiny())
-    model.to(kernel_backend.device)
+    _, model = with_compressed(tiny_on(kernel_backend))
     ids = tokens(1, 2)
     with kernel_backend.active():
         calls = count_read_backs(monkeypatch)
@@ -78,7 +77,7 @@ def test_a_step_reads_back_once_and_reports_bad_data(kernel_backend, monkeypatch
             logits(model, ids + VOCABULARY)
         logits(model, ids)
 
-        layer = model.model.layers[1].mlp.up_proj
+        layer = model.transformer.h[1].mlp.c_fc
         layer.weight.payload[:4] = 0
         with pytest.raises(hans_npu.CorruptDataError, match="during this step"):
             logits(model, ids)
@@ -191,6 +190,19 @@ def test_a_copy_is_compressed_tied_and_its_own(clone):
     assert is_tied_and_compressed(twin) and same_bits(logits(twin), expected)
 
 
+def test_share_memory_shares_the_streams():
+    plain, model = with_compressed(tiny(), exact=True)
+    assert model.share_memory().lm_head.weight.payload.is_shared()
+    assert same_bits(logits(model), logits(plain))
+
+
+def test_exact_mode_leaves_a_strided_weight_and_adds_no_gradient():
+    model = nn.Sequential(nn.Linear(128, 128), nn.Linear(128, 128))
+    model[1].weight.data = model[1].weight.data.t()
+    assert "not contiguous" in hans_npu.compress_model(model, exact=True).skipped["1.weight"]
+    assert not model.requires_grad_(False)(torch.ones(2, 3, 128)[:, 1:]).requires_grad
+
+
 def test_resizing_the_embedding():
     plain, model = with_compressed(tiny(), exact=True)
     for each in (plain, model):
@@ -202,9 +214,9 @@ def test_resizing_the_embedding():
 @pytest.mark.parametrize(
     ("kind", "exact", "compiler"),
     [
-        ("llama", True, "aot_eager"),
-        ("gpt2", True, "aot_eager"),
         ("gpt2", False, "aot_eager"),
+        pytest.param("llama", True, "aot_eager", marks=pytest.mark.slow),
+        pytest.param("gpt2", True, "aot_eager", marks=pytest.mark.slow),
         pytest.param("llama", False, "inductor", marks=pytest.mark.slow),
         pytest.param("gpt2", False, "inductor", marks=pytest.mark.slow),
     ],

@@ -95,9 +95,9 @@ def test_loading_options(kind, options, tmp_path):
 
 
 def test_loading_onto_a_backend(backend, tmp_path):
-    source, small = folders(tmp_path, codec="hans")
-    expected = logits(load(source, device_map=backend.device), tokens(1, 3))
-    model = load(small, device_map=backend.device)
+    source, small = folders(tmp_path, "gpt2", codec="hans")
+    options = {"device_map": backend.device, "attn_implementation": "eager"}
+    expected, model = logits(load(source, **options), tokens(1, 3)), load(small, **options)
     assert compressed_names(model) and model.device.type == backend.device
     with backend.active():
         assert_near(logits(model, tokens(1, 3)), expected)

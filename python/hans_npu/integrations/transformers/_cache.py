@@ -105,6 +105,7 @@ class CompressedCache(DynamicCache):
                 total += layer.keys.nbytes + layer.values.nbytes  # type: ignore[union-attr]
         return total
 
+    @torch.compiler.disable  # Pages come and go with the data, which no graph can follow.
     def update(
         self,
         key_states: torch.Tensor,
@@ -130,4 +131,4 @@ class CompressedCache(DynamicCache):
             if isinstance(layer, CompressedLayer):
                 layer.select(rows, beam_idx)
             else:
-                layer.reorder_cache(beam_idx)
+                layer.reorder_cache(beam_idx)  # type: ignore[arg-type]
