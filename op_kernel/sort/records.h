@@ -127,10 +127,11 @@ class KeyMaker {
 
     AscendC::Select(As<float>(payloads_), is_usual_, As<float>(usual_), As<float>(minus_zero_),
                     AscendC::SELMODE::VSEL_TENSOR_TENSOR_MODE, count);
-    AscendC::Select(there, is_usual_, wide, 0.0F, AscendC::SELMODE::VSEL_TENSOR_SCALAR_MODE, count);
-    AscendC::PipeBarrier<PIPE_V>();
-    AscendC::Select(here, is_number_, there, kInfinity, AscendC::SELMODE::VSEL_TENSOR_SCALAR_MODE,
+    // NaNs go first, so that no Select has to move one.
+    AscendC::Select(there, is_number_, wide, kInfinity, AscendC::SELMODE::VSEL_TENSOR_SCALAR_MODE,
                     count);
+    AscendC::PipeBarrier<PIPE_V>();
+    AscendC::Select(here, is_usual_, there, 0.0F, AscendC::SELMODE::VSEL_TENSOR_SCALAR_MODE, count);
     if (first != 0) AscendC::Adds(payloads_, payloads_, static_cast<int32_t>(2 * first), count);
     AscendC::PipeBarrier<PIPE_V>();
     if (descending_) return;
