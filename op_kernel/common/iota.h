@@ -1,4 +1,5 @@
-// Consecutive integers. CreateVecIndex alone would spend a barrier on every repeat.
+// Consecutive integers. CreateVecIndex would spend a barrier on every repeat, and it sets a flag
+// that a second call could lose.
 #pragma once
 
 #include <cstdint>
@@ -20,11 +21,17 @@ __aicore__ inline void Continue(const LocalTensor<int32_t>& lanes, uint32_t peri
   }
 }
 
-// first, first + 1 and so on, for `count` lanes or one block. Its first block is written by scalar
-// code, so earlier work on `lanes` must be ordered before the scalar pipe. Ends with a barrier.
+// first, first + 1 and so on, for `count` lanes or one block. Ends with a barrier.
 __aicore__ inline void Iota(const LocalTensor<int32_t>& lanes, int32_t first, uint32_t count) {
   constexpr uint32_t kSeed = kBlockLanes<int32_t>;
-  AscendC::CreateVecIndex(lanes, first, kSeed);
+  // Byte b marks the lanes of a block whose number has bit b.
+  constexpr uint32_t kLanesWithBit = 0xF0CCAA;
+  AscendC::Duplicate(lanes, first, kSeed);
+  for (uint32_t bit = 0; 1U << bit < kSeed; ++bit) {
+    uint64_t mask[2] = {kLanesWithBit >> (8 * bit) & 0xFF, 0};
+    AscendC::PipeBarrier<PIPE_V>();
+    AscendC::Adds(lanes, lanes, 1 << bit, mask, 1, {1, 1, kRepeatBlocks, kRepeatBlocks});
+  }
   Continue(lanes, kSeed, kSeed, count);
 }
 

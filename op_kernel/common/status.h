@@ -9,10 +9,10 @@
 
 namespace hans_npu {
 
-// `status` may be null. `scratch` is one block of UB that nothing else uses; call this at most once
-// on each core, or give each call its own block.
+// `status` may be null. `scratch` is one block of UB that nothing else uses.
 __aicore__ inline void ReportBadData(GM_ADDR status, const AscendC::LocalTensor<int32_t>& scratch) {
   if (status == nullptr) return;
+  Fence<HardEvent::MTE3_S>();  // The caller's last S_MTE3 flag may still be set.
   scratch.SetValue(0, 1);
   Fence<HardEvent::S_MTE3>();
   AddAtomically(status, scratch, 1);

@@ -1,4 +1,7 @@
 // Ordering between a core's pipes. Events come from the kernel's TPipe, which must outlive them.
+//
+// A flag is one bit, and a set that overtakes the last wait is lost. So between two uses of a flag
+// its first pipe must have waited for its second, unless that is the scalar pipe.
 #pragma once
 
 #include <cstdint>
@@ -41,6 +44,7 @@ class Event {
 
 // Buffers that one pipe fills and another uses, in turn. At most kSlots may be filled and not yet
 // used. All start free, and the destructor waits until they are free again, so no flag stays set.
+// Only the filling pipe knows that, so a ring that takes over its events needs a barrier first.
 template <typename T, HardEvent kFilled, HardEvent kFreed, uint32_t kSlots>
 class Ring {
  public:

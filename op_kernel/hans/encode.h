@@ -83,7 +83,7 @@ __aicore__ inline void EncodeCore(Memory& ub, Packer& packer, GM_ADDR x, GM_ADDR
     used += kTailBytes;
   }
 
-  const auto record = ub.Get<Records>()[core * kBlockLanes<uint32_t>];
+  const auto record = ub.Get<Record>();
   record.SetValue(0, used);
   record.SetValue(1, spilled);
   Fence<HardEvent::S_MTE3>();
@@ -110,6 +110,7 @@ __aicore__ inline void Run(GM_ADDR x, GM_ADDR pdf, GM_ADDR mantissa, GM_ADDR fix
   Packer packer(ub, ranking::RanksBySymbol(ub));
 
   for (uint32_t core = block; core < plan.cores; core += blocks) {
+    if (core != block) AscendC::PipeBarrier<PIPE_ALL>();  // It takes over the last one's flags.
     GM_ADDR slot = plan.reshuff != 0 ? workspace + StagingOffset(plan, core)
                                      : fixed + SlotOffset(plan.room, plan.cores, core);
     EncodeCore<Word>(ub, packer, x, mantissa, slot, workspace, plan, core);

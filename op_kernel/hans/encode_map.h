@@ -49,8 +49,8 @@ using CountRows = Region<int32_t, kMaxCountRows * kSymbols, LiftBlocks>;
 // GatherMask may disturb as much as it would write if it kept every lane.
 using Payloads = Region<uint8_t, 2 * kTileValues * sizeof(int32_t), Ranks>;
 using Input = Region<uint32_t, 2 * kTileValues, Payloads>;
-using Records = Region<uint32_t, kMaxCores * kBlockLanes<uint32_t>, Input>;
-using Status = Region<int32_t, 1, Records>;
+using Record = Region<uint32_t, kRecordBytes / sizeof(uint32_t), Input>;
+using Status = Region<int32_t, 1, Record>;
 static_assert(ByteHalves::kEnd <= Ranks::kEnd && CountRows::kEnd <= Ranks::kEnd);
 
 using Memory = Ub<Status>;

@@ -110,6 +110,7 @@ __aicore__ inline void Run(GM_ADDR x, GM_ADDR fixed, GM_ADDR var, GM_ADDR worksp
   uint64_t spill_at = 0;
   for (uint32_t core = 0, mine = block; mine < plan.cores; ++core) {
     if (core == mine) {
+      if (core != block) AscendC::PipeBarrier<PIPE_ALL>();  // It takes over the last one's flags.
       if (plan.reshuff != 0) {
         Move(ub, fixed + payload_at, workspace + StagingOffset(plan, core), sizes.payload[core]);
       }

@@ -70,7 +70,8 @@ class Stream {
     unread_.Drop(requested_);
   }
 
-  Event<HardEvent::MTE2_V> loaded_;
+  // The scalar pipe waits, since it must know the flag to be clear before it starts the next load.
+  Event<HardEvent::MTE2_S> loaded_;
   Records windows_;
   List unread_ = {};
   uint32_t window_ = 0;  // Where the one in use starts.
@@ -87,7 +88,6 @@ class Merger {
 
   // Gives `sink` the records [rank, rank + count) of the lists' merge, in which the earlier list
   // wins a tie. sink.Begin() is room for kMostMerged, and sink.End(n) takes the first n of them.
-  // One that stops short of the end leaves loads under way, so it must be the last of its pass.
   template <typename Sink>
   __aicore__ inline void Merge(List (&lists)[a2::kMergeWays], uint32_t rank, uint32_t count,
                                Sink& sink) {
