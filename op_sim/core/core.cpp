@@ -118,10 +118,10 @@ void Core::Set(Stamp by, AscendC::HardEvent event, Wide id, bool by_queue) {
   }
   // A flag is one bit, so a set that overtakes the last wait is lost. CANN's queues take that risk.
   if (!by_queue && !lenient_ && !pipes.ClockOf(SetterOf(event)).Covers(flag.cleared_by)) {
-    Detail detail;
-    std::snprintf(detail.data(), detail.size(), "may come before %s has cleared id %" PRId64,
-                  machine_->Describe(flag.cleared_by).data(), id);
-    Complain(false, Fault::kFlag, block, by, detail.data());
+    Fail(Fault::kFlag, by,
+         "may come before %s has cleared id %" PRId64 "; no %s_%s event orders them",
+         machine_->Describe(flag.cleared_by).data(), id, kPipeNames[WaiterOf(event)],
+         kPipeNames[SetterOf(event)]);
   }
   flag = {by, pipes.SignalFrom(SetterOf(event))};
 }
@@ -136,10 +136,22 @@ void Core::Wait(Stamp by, AscendC::HardEvent event, Wide id) {
       line.role != Line::kWait && flag.set_by == before_latest_ ? Line::kFence : Line::kWait;
   if (!line.deleted) line.stall_cycles += pipes.Await(WaiterOf(event), flag.signal);
   if (!line.deleted || machine_->options.mutation->clears_flag) flag.set_by = 0;
-  if (WaiterOf(event) != PIPE_S) {  // The scalar pipe issues nothing until its wait is over.
-    flag.cleared_by = MakeStamp(sequence_, LineOf(by), WaiterOf(event));
-    pipes.Enqueue(flag.cleared_by);
-  }
+  QueueClearing(flag, by, WaiterOf(event));
+}
+
+void Core::Fence(Stamp by, AscendC::HardEvent event) {
+  const int id = __builtin_ctz(~unsigned{allocations.reserved_ids[static_cast<int>(event)]});
+  Set(by, event, id);
+  Flag& flag = FlagOf(by, event, id);
+  pipes.Await(WaiterOf(event), flag.signal);
+  flag.set_by = 0;
+  QueueClearing(flag, by, WaiterOf(event));
+}
+
+void Core::QueueClearing(Flag& flag, Stamp by, pipe_t waiter) {
+  if (waiter == PIPE_S) return;  // It issues nothing until its wait is over.
+  flag.cleared_by = MakeStamp(sequence_, LineOf(by), waiter);
+  pipes.Enqueue(flag.cleared_by);
 }
 
 uint64_t Core::UsableBytes(Memory memory) const {

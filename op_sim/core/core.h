@@ -103,6 +103,8 @@ class Core {
 
   void Set(Stamp by, AscendC::HardEvent event, Wide id, bool by_queue = false);
   void Wait(Stamp by, AscendC::HardEvent event, Wide id);
+  // A set and its wait inside one of CANN's own calls, on the first free id.
+  void Fence(Stamp by, AscendC::HardEvent event);
 
   LocalMemory& MemoryOf(Memory memory) { return memories_[static_cast<int>(memory)]; }
   uint64_t UsableBytes(Memory memory) const;
@@ -134,6 +136,7 @@ class Core {
 
  private:
   Flag& FlagOf(Stamp by, AscendC::HardEvent event, Wide id);
+  void QueueClearing(Flag& flag, Stamp by, pipe_t waiter);
 
   Machine* machine_ = nullptr;
   bool lenient_ = false;

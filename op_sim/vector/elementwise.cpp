@@ -298,12 +298,11 @@ void CreateIndex(const Local& to, uint64_t first, Wide count, Site site) {
     Fill(block + lane * BytesOf(type), type, number(lane), 1);
   KernelFor(Op::kAdd, type)(block, block, {}, first, stored);
   op.Retire(stored * cost::kScalarUbAccess);
-  Pipes& pipes = op.core().pipes;
-  pipes.Await(PIPE_V, pipes.SignalFrom(PIPE_S));
+  op.core().Fence(op.stamp(), AscendC::HardEvent::S_V);
 
   for (Wide done = stored; done < count;) {
     const Wide step = done < per_repeat ? per_block : per_repeat;
-    if (done > stored) pipes.Drain(PIPE_V);
+    if (done > stored) op.core().pipes.Drain(PIPE_V);
     Unary("CreateVecIndex", Op::kAdd, {true, std::min(step, count - done), 1}, at(done),
           at(done - step), number(step), site);
     done += step;

@@ -44,11 +44,6 @@ def test_a_race_names_both_lines():
     assert later - earlier == 2
 
 
-def test_a_set_that_could_overtake_the_last_wait_gets_a_note():
-    (warning,) = attempt("flag_set_twice", 2).warnings
-    assert "may come before WaitFlag<V_MTE3>" in warning
-
-
 def test_only_a_workspace_may_keep_undefined_bytes():
     with hans_npu.simulate() as simulation:
         start(simulation, "storing_what_was_never_written", [True], workspace=1)
@@ -80,7 +75,13 @@ def test_more_meeting_blocks_than_cores_would_hang():
 
 @pytest.mark.parametrize(
     "name",
-    ["read_after_write", "scalar_store_then_vector", "vector_then_scalar_load", "past_the_budget"],
+    [
+        "read_after_write",
+        "scalar_store_then_vector",
+        "vector_then_scalar_load",
+        "past_the_budget",
+        "set_overtakes_the_last_wait",
+    ],
 )
 def test_vendor_profile_accepts_what_the_compiler_or_the_chip_would(name):
     assert attempt(name, True, profile="vendor").warnings == []

@@ -194,10 +194,20 @@ CASE(merge_result_read_early) {
 
 CASE(flag_set_twice) {
   SetFlag<HardEvent::V_MTE3>(1);
-  if (t[0] != 1) WaitFlag<HardEvent::V_MTE3>(1);
-  if (!FAULTY) Fence<HardEvent::MTE3_V>();
+  if (!FAULTY) WaitFlag<HardEvent::V_MTE3>(1);
+  Fence<HardEvent::MTE3_V>();
   SetFlag<HardEvent::V_MTE3>(1);  // <- flag: still set
   WaitFlag<HardEvent::V_MTE3>(1);
+}
+CASE(set_overtakes_the_last_wait) {
+  Fence<HardEvent::V_MTE3>();
+  if (!FAULTY) Fence<HardEvent::MTE3_V>();
+  Fence<HardEvent::V_MTE3>();  // <- flag: may come before WaitFlag<V_MTE3>
+}
+CASE(set_overtakes_a_wait_inside_a_call) {
+  CreateVecIndex(t.A<int32_t>(), 0, 8);
+  if (!FAULTY) Fence<HardEvent::V_S>();
+  CreateVecIndex(t.B<int32_t>(), 0, 8);  // <- flag: may come before CreateVecIndex
 }
 CASE(flag_left_set) {
   SetFlag<HardEvent::V_MTE2>(2);  // <- flag: next kernel
