@@ -5,17 +5,19 @@ import pytest
 import hans_npu
 from simulator.bench import KERNELS, region, start
 
+SOURCES = sorted(KERNELS.glob("faults_*.cpp"))
 
-def marked_faults():
+
+def marked_faults(source):
     name = None
-    for number, line in enumerate((KERNELS / "faults.cpp").read_text().splitlines(), 1):
+    for number, line in enumerate(source.read_text().splitlines(), 1):
         if case := re.match(r"CASE\((\w+)\)", line):
             name = case[1]
         if mark := re.search(r"  // <- ([\w-]+): (.*)", line):
-            yield pytest.param(name, number, *mark.groups(), id=name)
+            yield pytest.param(name, f"{source.name}:{number}", *mark.groups(), id=name)
 
 
-FAULTS = list(marked_faults())
+FAULTS = [fault for source in SOURCES for fault in marked_faults(source)]
 
 
 def attempt(name, faulty, **options):
@@ -24,14 +26,14 @@ def attempt(name, faulty, **options):
 
 
 def test_every_faulty_kernel_is_marked():
-    assert len(FAULTS) == len(re.findall(r"^CASE", (KERNELS / "faults.cpp").read_text(), re.M))
+    assert len(FAULTS) == sum(source.read_text().count("\nCASE(") for source in SOURCES) > 0
 
 
 @pytest.mark.parametrize(("name", "line", "kind", "words"), FAULTS)
 def test_fault_is_reported_at_its_line_and_its_repair_is_clean(name, line, kind, words):
     with pytest.raises(hans_npu.SimulationError) as caught:
         attempt(name, True)
-    assert str(caught.value).startswith(f"tests/simulator/kernels/faults.cpp:{line}: ")
+    assert str(caught.value).startswith(f"tests/simulator/kernels/{line}: ")
     assert words in str(caught.value)
     assert caught.value.kind == kind
     assert attempt(name, False).warnings == []
@@ -40,7 +42,7 @@ def test_fault_is_reported_at_its_line_and_its_repair_is_clean(name, line, kind,
 def test_a_race_names_both_lines():
     with pytest.raises(hans_npu.SimulationError) as caught:
         attempt("write_after_read", True)
-    later, earlier = map(int, re.findall(r"faults\.cpp:(\d+)", str(caught.value)))
+    later, earlier = map(int, re.findall(r"faults_races\.cpp:(\d+)", str(caught.value)))
     assert later - earlier == 2
 
 
@@ -95,7 +97,7 @@ def test_vendor_profile_charges_for_the_barriers_it_assumes():
 @pytest.mark.parametrize("name", ["write_after_read", "past_the_tensor", "flag_left_set"])
 def test_vendor_profile_notes_real_risks_and_goes_on(name):
     (warning,) = attempt(name, True, profile="vendor").warnings
-    assert warning.startswith("tests/simulator/kernels/faults.cpp:")
+    assert warning.startswith("tests/simulator/kernels/faults_")
 
 
 @pytest.mark.parametrize("name", ["past_the_argument", "wait_without_set", "too_many_repeats"])
