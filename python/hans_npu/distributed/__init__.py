@@ -1,0 +1,5 @@
+"""Compressed `send`, `recv` and `broadcast` on `torch.distributed`. See docs/serving.md."""
+
+from hans_npu.distributed._transfer import broadcast, recv, send
+
+__all__ = ["broadcast", "recv", "send"]

@@ -1,0 +1,154 @@
+"""What a transfer holds, which both ends cut into the same chunks."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import torch
+
+from hans_npu._container import DTYPES
+from hans_npu._core import CorruptDataError
+from hans_npu._memory import require_storage
+from hans_npu.compressed import CompressedTensor
+from hans_npu.ops._dense_layout import layout_of
+from hans_npu.weight import CompressedWeight
+
+VERSION = 1
+MAX_BYTES = 100_000_000
+LEAST_CHUNK_BYTES = 1 << 10
+KINDS = ("tensor", "list", "dict")
+
+Item = torch.Tensor | CompressedTensor
+Data = Item | Sequence[Item] | Mapping[str, Item]
+
+
+class Entry(NamedTuple):
+    name: str
+    dtype: torch.dtype
+    shape: tuple[int, ...]
+    source: int  # The entry whose values it has: its own position, unless it is tied.
+
+
+class Piece(NamedTuple):
+    """Consecutive values of an entry."""
+
+    entry: int
+    first: int
+    shape: tuple[int, ...]
+
+    @property
+    def stop(self) -> int:
+        return self.first + math.prod(self.shape)
+
+
+class Manifest(NamedTuple):
+    kind: str
+    entries: list[Entry]
+    chunk_bytes: int
+
+    def pack(self) -> bytes:
+        entries = [(e.name, DTYPES.index(e.dtype), e.shape, e.source) for e in self.entries]
+        data = json.dumps(
+            [VERSION, self.kind, self.chunk_bytes, entries], separators=(",", ":")
+        ).encode()
+        if len(data) > MAX_BYTES:
+            raise ValueError(f"the names and shapes take {len(data)} bytes, over {MAX_BYTES}")
+        return data
+
+    def chunks(self) -> list[list[Piece]]:
+        chunks: list[list[Piece]] = []
+        room = 0
+        for piece in self._pieces():
+            size = math.prod(piece.shape) * self.entries[piece.entry].dtype.itemsize
+            if size > room:
+                chunks.append([])
+                room = self.chunk_bytes
+            chunks[-1].append(piece)
+            room -= size
+        return chunks
+
+    def _pieces(self) -> Iterator[Piece]:
+        for index, (_, dtype, shape, source) in enumerate(self.entries):
+            numel, most = math.prod(shape), self.chunk_bytes // dtype.itemsize
+            if source != index or not numel:
+                continue
+            # Whole rows where they fit, so that the codec sees the channels.
+            row = shape[-1:] if shape and shape[-1] <= most else ()
+            width = math.prod(row)
+            step = most - most % width
+            for first in range(0, numel, step):
+                yield Piece(index, first, (min(step, numel - first) // width, *row))
+
+
+def items_of(data: Any, argument: str) -> tuple[str, dict[str, Any]]:
+    """The kind of `data`, and its tensors by name."""
+    if isinstance(data, Mapping):
+        kind, items = "dict", dict(data)
+    elif isinstance(data, list | tuple):
+        kind, items = "list", {str(index): x for index, x in enumerate(data)}
+    else:
+        kind, items = "tensor", {"": data}
+    for name, x in items.items():
+        if not isinstance(name, str):
+            raise TypeError(f"the keys of {argument} must be str, not {type(name).__name__}")
+        _require_item(x, argument if kind == "tensor" else f"{argument}[{name!r}]")
+    return kind, items
+
+
+def _require_item(x: Any, place: str) -> None:
+    if isinstance(x, CompressedTensor | CompressedWeight):
+        return
+    if type(x) not in (torch.Tensor, torch.nn.Parameter):
+        raise TypeError(f"{place} must be a whole, ordinary tensor, not {type(x).__name__}")
+    if x.layout != torch.strided or x.is_nested or x.device.type not in ("cpu", "npu"):
+        raise ValueError(f"{place} must be a dense tensor on the CPU or an NPU")
+    layout_of(x.dtype)
+    require_storage(place, x)
+
+
+def describe(kind: str, items: dict[str, Item], chunk_bytes: int) -> Manifest:
+    if not isinstance(chunk_bytes, int) or chunk_bytes < LEAST_CHUNK_BYTES:
+        raise ValueError(f"chunk_bytes must be at least {LEAST_CHUNK_BYTES}, not {chunk_bytes!r}")
+    sources: dict[object, int] = {}
+    entries = [
+        Entry(name, x.dtype, tuple(x.shape), sources.setdefault(identity(x), index))
+        for index, (name, x) in enumerate(items.items())
+    ]
+    return Manifest(kind, entries, chunk_bytes)
+
+
+def identity(x: Item) -> object:
+    """The same for tied weights."""
+    if isinstance(x, CompressedWeight):
+        return id(x.stored), x.part
+    if isinstance(x, CompressedTensor):
+        return id(x)
+    return x.device, x.data_ptr(), x.dtype, x.shape, x.stride(), x.is_conj(), x.is_neg()
+
+
+def parse(data: memoryview) -> Manifest:
+    try:
+        version, *fields = json.loads(bytes(data))
+        if version != VERSION:
+            raise ValueError(f"its version is {version!r}, and this hans_npu reads {VERSION}")
+        kind, chunk_bytes, lines = fields
+        entries = [Entry(n, DTYPES[dtype], tuple(shape), s) for n, dtype, shape, s in lines]
+        _require_sound(kind, entries, chunk_bytes)
+    except (ValueError, TypeError, IndexError) as error:
+        raise CorruptDataError(f"the list of tensors cannot be read: {error}") from None
+    return Manifest(kind, entries, chunk_bytes)
+
+
+def _require_sound(kind: str, entries: list[Entry], chunk_bytes: int) -> None:
+    if kind not in KINDS or (kind == "tensor" and len(entries) != 1):
+        raise ValueError(f"{len(entries)} tensors are no {kind!r}")
+    if not isinstance(chunk_bytes, int) or chunk_bytes < LEAST_CHUNK_BYTES:
+        raise ValueError(f"its chunks have {chunk_bytes!r} bytes")
+    if len({entry.name for entry in entries}) < len(entries):
+        raise ValueError("a name is repeated")
+    for index, entry in enumerate(entries):
+        if not all(isinstance(size, int) and size >= 0 for size in entry.shape):
+            raise ValueError(f"{entry.name!r} has the shape {entry.shape}")
+        if not 0 <= entry.source <= index or entries[entry.source][1:] != entry[1:]:
+            raise ValueError(f"{entry.name!r} is tied to a tensor that is not like it")
