@@ -3,19 +3,34 @@
 import json
 from typing import Any
 
-from hans_npu.files._source import json_object
+from hans_npu.files._source import UnsupportedFileError, json_object
 
 __all__ = ["QUANT_METHOD", "quantization_config"]
 
 QUANT_METHOD = "hans_npu"
+VERSION = 1
 CONFIG_NAME = "config.json"
 _KEY = "quantization_config"
 
 
 def quantization_config(original: dict[str, Any] | None = None) -> dict[str, Any]:
     """`original` is what the model had before, if it was quantized already."""
-    ours = {"quant_method": QUANT_METHOD, "version": 1}
+    ours = {"quant_method": QUANT_METHOD, "version": VERSION}
     return ours if original is None else {**ours, "original": original}
+
+
+def require_servable(ours: dict[str, Any]) -> None:
+    """Refuse a `quantization_config` that an engine cannot run from."""
+    if (version := ours.get("version", VERSION)) != VERSION:
+        raise UnsupportedFileError(
+            f"the model is compressed in version {version!r} of the format, and this "
+            f"hans_npu reads version {VERSION}: it needs a newer hans_npu"
+        )
+    if original := ours.get("original"):
+        raise UnsupportedFileError(
+            f"the model was quantized ({original.get('quant_method')}) before it was compressed, "
+            "and an engine runs one quantizer: run 'hans-npu decompress' first"
+        )
 
 
 def marked(text: str) -> str:

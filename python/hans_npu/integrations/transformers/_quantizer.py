@@ -11,13 +11,12 @@ from transformers.quantizers import HfQuantizer, register_quantization_config, r
 from transformers.utils.quantization_config import QuantizationConfigMixin
 
 from hans_npu.compressed import CompressedTensor, compress
-from hans_npu.files import UnsupportedFileError, _format, _header
-from hans_npu.files.config import QUANT_METHOD, quantization_config
+from hans_npu.files import _format, _header
+from hans_npu.files.config import QUANT_METHOD, VERSION, require_servable
 from hans_npu.integrations.transformers._loading import CompressedFiles, Loader
 from hans_npu.model import Place, adopt, decompress_model, obstacle
 from hans_npu.weight import CompressedWeight
 
-_VERSION = quantization_config()["version"]
 # For planning a device map. A little under what real weights save, in bytes a value.
 _SAVED_BYTES = {torch.bfloat16: 0.6, torch.float32: 0.6, torch.float16: 0.25}
 
@@ -26,23 +25,12 @@ _SAVED_BYTES = {torch.bfloat16: 0.6, torch.float32: 0.6, torch.float16: 0.25}
 class HansConfig(QuantizationConfigMixin):
     """Pass one to `from_pretrained` to compress a plain checkpoint as it loads."""
 
-    def __init__(
-        self,
-        quant_method: str = QUANT_METHOD,
-        version: int = _VERSION,
-        original: dict[str, Any] | None = None,
-    ) -> None:
+    def __init__(self, quant_method: str = QUANT_METHOD, version: int = VERSION) -> None:
         self.quant_method, self.version = quant_method, version  # type: ignore[assignment]
-        if original is not None:
-            self.original = original
 
     @classmethod
     def from_dict(cls, config_dict: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
-        if (version := config_dict.get("version", _VERSION)) != _VERSION:
-            raise UnsupportedFileError(
-                f"the model is compressed in version {version!r} of the format, and this "
-                f"hans_npu reads version {_VERSION}: it needs a newer hans_npu"
-            )
+        require_servable(config_dict)
         return super().from_dict(config_dict, *args, **kwargs)
 
 
@@ -58,11 +46,6 @@ class HansQuantizer(HfQuantizer):
         self._conversions: list[Any] = []
 
     def validate_environment(self, *_: Any, device_map: Any = None, **__: Any) -> None:
-        if original := getattr(self.quantization_config, "original", None):
-            raise UnsupportedFileError(
-                f"the model was quantized ({original.get('quant_method')}) before it was "
-                "compressed, and transformers runs one quantizer: run 'hans-npu decompress' first"
-            )
         places = set(map(str, device_map.values())) if isinstance(device_map, dict) else set()
         if "disk" in places or ("cpu" in places and len(places) > 1):
             raise ValueError(
