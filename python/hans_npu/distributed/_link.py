@@ -57,7 +57,8 @@ class Pair(Link):
         if peer == dist.get_rank():
             raise ValueError(f"rank {peer} cannot be its own peer")
         self._tag = tag
-        self._forth, self._back = (dist.isend, dist.irecv) if sending else (dist.irecv, dist.isend)
+        self._forth: Any = dist.isend if sending else dist.irecv
+        self._back: Any = dist.irecv if sending else dist.isend
 
     def post(self, message: torch.Tensor) -> Any:
         return self._forth(message, self.peer, self.group, self._tag)
