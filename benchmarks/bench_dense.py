@@ -23,7 +23,7 @@ from benchmarks.peers import Codec, codecs, raw
 
 PLOT = Path(__file__).parents[1] / "docs" / "dense-speed.png"
 ROUNDS = 5
-SHARE_OF_TARGETS = {"avx512": 1.0, "avx2": 0.5}
+SHARE_OF_TARGETS = {"avx512": 1.0, "avx512bw": 1.0, "avx2": 0.5}
 # Times ZipNN's speed, to compress and to decompress.
 SPEED_TARGETS = {torch.bfloat16: (8, 5), torch.float16: (4, 4), torch.float32: (4, 4)}
 

@@ -12,7 +12,7 @@ from benchmarks.harness import at_least, at_most, extra_megabytes, print_table, 
 
 TARGETS = {"decode": 0.8, "encode, given pdf": 0.7, "encode, statistic": 0.35}
 # The share of those targets that a path must reach. The others have no target.
-SHARE_OF_TARGETS = {"avx512": 1.0, "avx2": 0.5}
+SHARE_OF_TARGETS = {"avx512": 1.0, "avx512bw": 1.0, "avx2": 0.5}
 MOST_EXTRA_MB = 16
 
 

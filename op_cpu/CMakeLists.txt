@@ -12,7 +12,7 @@ target_link_libraries(hans_cpu PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 # The same paths as in path.h. They take no -m flags: per_path.h says why.
 set(paths scalar)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  list(APPEND paths avx2 avx512)
+  list(APPEND paths avx2 avx512bw avx512)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   list(APPEND paths neon)
 endif()

@@ -15,11 +15,13 @@ std::vector<Path> DetectPaths() {
   const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
                     __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2") &&
                     __builtin_cpu_supports("popcnt");
-  const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") &&
-                      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") &&
-                      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vbmi") &&
-                      __builtin_cpu_supports("avx512vbmi2");
+  const bool avx512bw = avx2 && __builtin_cpu_supports("avx512f") &&
+                        __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") &&
+                        __builtin_cpu_supports("avx512dq");
+  const bool avx512 =
+      avx512bw && __builtin_cpu_supports("avx512vbmi") && __builtin_cpu_supports("avx512vbmi2");
   if (avx512) paths.push_back(Path::kAvx512);
+  if (avx512bw) paths.push_back(Path::kAvx512Bw);
   if (avx2) paths.push_back(Path::kAvx2);
 #elif defined(__aarch64__)
   paths.push_back(Path::kNeon);
@@ -36,7 +38,7 @@ std::atomic<Path>& Active() {
 }  // namespace
 
 const char* PathName(Path path) {
-  constexpr const char* kNames[] = {"scalar", "avx2", "avx512", "neon"};
+  constexpr const char* kNames[] = {"scalar", "avx2", "avx512bw", "avx512", "neon"};
   return kNames[static_cast<size_t>(path)];
 }
 

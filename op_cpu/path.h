@@ -11,7 +11,7 @@
 
 namespace hans_npu::cpu {
 
-enum class Path : uint8_t { kScalar, kAvx2, kAvx512, kNeon };
+enum class Path : uint8_t { kScalar, kAvx2, kAvx512Bw, kAvx512, kNeon };
 
 const char* PathName(Path path);
 
@@ -33,6 +33,9 @@ void SetActivePath(const std::string& name);
   namespace avx2 {                     \
   __VA_ARGS__                          \
   }                                    \
+  namespace avx512bw {                 \
+  __VA_ARGS__                          \
+  }                                    \
   namespace avx512 {                   \
   __VA_ARGS__                          \
   }                                    \
@@ -46,9 +49,9 @@ void SetActivePath(const std::string& name);
 
 // The active path's `name`, a function or a constant, in namespace `ns`.
 #if defined(__x86_64__)
-#define HANS_NPU_DISPATCH(ns, name)                                                        \
-  (HANS_NPU_IF_ACTIVE(kAvx512, ns::avx512::name) HANS_NPU_IF_ACTIVE(kAvx2, ns::avx2::name) \
-       ns::scalar::name)
+#define HANS_NPU_DISPATCH(ns, name)                                                                \
+  (HANS_NPU_IF_ACTIVE(kAvx512, ns::avx512::name) HANS_NPU_IF_ACTIVE(kAvx512Bw, ns::avx512bw::name) \
+       HANS_NPU_IF_ACTIVE(kAvx2, ns::avx2::name) ns::scalar::name)
 #elif defined(__aarch64__)
 #define HANS_NPU_DISPATCH(ns, name) (HANS_NPU_IF_ACTIVE(kNeon, ns::neon::name) ns::scalar::name)
 #else

@@ -5,7 +5,7 @@
 //   namespace ns::HANS_NPU_PATH { ... }
 //   HANS_NPU_PATH_END
 //
-// HANS_NPU_PATH is the path's name, and one of HANS_NPU_PATH_{SCALAR,AVX2,AVX512,NEON} is defined.
+// HANS_NPU_PATH is the path's name, and HANS_NPU_PATH_<NAME> is defined.
 //
 // Only code between BEGIN and END may use the wider instructions. With -mavx2 on the whole file,
 // inline functions from shared headers would use them too, and the linker might keep that copy for
@@ -14,7 +14,11 @@
 
 #include "op_cpu/path.h"
 
-#if defined(HANS_NPU_PATH_AVX2) || defined(HANS_NPU_PATH_AVX512)
+#if defined(HANS_NPU_PATH_AVX512BW) || defined(HANS_NPU_PATH_AVX512)
+#define HANS_NPU_512_BITS
+#endif
+
+#if defined(HANS_NPU_PATH_AVX2) || defined(HANS_NPU_512_BITS)
 // GCC 12 warns about the vectors that its own intrinsics leave undefined on purpose.
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wuninitialized"
@@ -29,6 +33,9 @@
 
 #if defined(HANS_NPU_PATH_AVX2)
 #define HANS_NPU_PATH_FEATURES "avx2,fma,f16c,bmi,bmi2,lzcnt,popcnt"
+#elif defined(HANS_NPU_PATH_AVX512BW)
+#define HANS_NPU_PATH_FEATURES \
+  "avx2,fma,f16c,bmi,bmi2,lzcnt,popcnt,avx512f,avx512bw,avx512vl,avx512dq"
 #elif defined(HANS_NPU_PATH_AVX512)
 #define HANS_NPU_PATH_FEATURES \
   "avx2,fma,f16c,bmi,bmi2,lzcnt,popcnt,avx512f,avx512bw,avx512vl,avx512dq,avx512vbmi,avx512vbmi2"

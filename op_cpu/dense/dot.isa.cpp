@@ -13,7 +13,7 @@ constexpr size_t kLanes = kVectorBytes / sizeof(float);
 constexpr size_t kMostBatch = 4;
 // Sums start afresh this often, which keeps their rounding error near that of pairwise summation.
 constexpr size_t kSumColumns = 32 * kLanes;
-#if defined(HANS_NPU_PATH_AVX512) || defined(HANS_NPU_PATH_NEON)
+#if defined(HANS_NPU_512_BITS) || defined(HANS_NPU_PATH_NEON)
 constexpr size_t kSumRegisters = 16;
 #else
 constexpr size_t kSumRegisters = 8;
@@ -21,7 +21,7 @@ constexpr size_t kSumRegisters = 8;
 
 struct Multiplied {
   static HANS_NPU_INLINE Floats MultiplyAdd(Floats a, Floats b, Floats c) {
-#if defined(HANS_NPU_PATH_AVX512)
+#if defined(HANS_NPU_512_BITS)
     return _mm512_fmadd_ps(a, b, c);
 #elif defined(HANS_NPU_PATH_AVX2)
     return _mm256_fmadd_ps(a, b, c);
@@ -53,7 +53,7 @@ struct Float16 : Multiplied {
   static constexpr size_t kBytes = 2;
   static HANS_NPU_INLINE Floats Widen(const uint8_t* from, size_t half) {
     from += half * kLanes * kBytes;
-#if defined(HANS_NPU_PATH_AVX512)
+#if defined(HANS_NPU_512_BITS)
     return _mm512_cvtph_ps(LoadHalf<__m256i>(from));
 #elif defined(HANS_NPU_PATH_AVX2)
     return _mm256_cvtph_ps(LoadHalf<__m128i>(from));

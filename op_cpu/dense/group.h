@@ -10,7 +10,9 @@
 
 #include <cstdint>
 
-#if defined(HANS_NPU_PATH_AVX512)
+#include "op_cpu/per_path.h"
+
+#if defined(HANS_NPU_512_BITS)
 #include "op_cpu/dense/group_avx512.h"
 #elif defined(HANS_NPU_PATH_AVX2)
 #include "op_cpu/dense/group_avx2.h"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 #include <utility>
 
 #include "op_cpu/vector/vector.h"
@@ -33,7 +34,7 @@ HANS_NPU_INLINE V LoadVector(const void* from) {
 // loads.
 HANS_NPU_INLINE Vector LoadOnce(const void* from) {
   Vector loaded = LoadVector(from);
-#if defined(HANS_NPU_PATH_AVX512) || defined(HANS_NPU_PATH_AVX2)
+#if defined(HANS_NPU_512_BITS) || defined(HANS_NPU_PATH_AVX2)
   asm("" : "+v"(loaded));
 #endif
   return loaded;
@@ -68,6 +69,20 @@ struct Unzipped {
 // Zipped interleaves two vectors' lanes, in two halves, and Unzipped parts them again.
 template <typename Lane, template <size_t> typename Pick>
 HANS_NPU_INLINE void ShufflePair(Vector a, Vector b, Vector& first, Vector& second) {
+#if defined(HANS_NPU_PATH_AVX512BW)
+  // No instruction moves bytes across this register, and a compiler's own way round is slow.
+  using namespace vector::avx512bw;
+  if constexpr (sizeof(Lane) == 1 && std::is_same_v<Pick<0>, Zipped<0>>) {
+    const Words words = JoinBytes(U8(a), U8(b));
+    first = words.first;
+    second = words.second;
+    return;
+  } else if constexpr (sizeof(Lane) == 1) {
+    first = Vector(LowBytes({a, b}));
+    second = Vector(HighBytes({a, b}));
+    return;
+  }
+#endif
   constexpr auto kLanes = std::make_index_sequence<kVectorBytes / sizeof(Lane)>();
   first = Shuffle<Lane, Pick<0>>(a, b, kLanes);
   second = Shuffle<Lane, Pick<1>>(a, b, kLanes);

@@ -8,7 +8,7 @@ HANS_NPU_PATH_BEGIN
 namespace hans_npu::cpu::repeat::HANS_NPU_PATH {
 
 void Copy(uint8_t* to, const uint8_t* from, size_t bytes) {
-#if defined(HANS_NPU_PATH_AVX512)
+#if defined(HANS_NPU_512_BITS)
   constexpr size_t kLine = sizeof(__m512i);
   if (bytes >= kLine) {
     _mm512_storeu_si512(to, _mm512_loadu_si512(from));

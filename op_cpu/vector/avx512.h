@@ -1,21 +1,12 @@
 // The primitives of scalar.h for AVX-512 with VBMI.
 #pragma once
 
-#include "op_cpu/vector/types.h"
+#include "op_cpu/vector/avx512_common.h"
 
 HANS_NPU_PATH_BEGIN
 namespace hans_npu::cpu::vector::avx512 {
 
 constexpr size_t kShuffleBytes = 128;
-
-template <typename Vector>
-HANS_NPU_INLINE void Put(uint8_t* to, Vector vector, bool streaming) {
-  if (streaming) {
-    _mm512_stream_si512(reinterpret_cast<__m512i*>(to), __m512i(vector));
-  } else {
-    Store(to, vector);
-  }
-}
 
 template <size_t (*kSource)(size_t)>
 constexpr std::array<uint8_t, kLanes> Tabulate() {
@@ -62,12 +53,6 @@ HANS_NPU_INLINE Words JoinBytes(U8 low, U8 high) {
   return {U16(Pick<Zipped<0>>(low, high)), U16(Pick<Zipped<1>>(low, high))};
 }
 
-HANS_NPU_INLINE Words LoadWidened(const uint8_t* bytes) {
-  const auto* halves = reinterpret_cast<const __m256i*>(bytes);
-  return {U16(_mm512_cvtepu8_epi16(_mm256_loadu_si256(halves))),
-          U16(_mm512_cvtepu8_epi16(_mm256_loadu_si256(halves + 1)))};
-}
-
 HANS_NPU_INLINE U8 SplitQuads(const uint8_t* values, uint8_t* low, bool streaming) {
   const Words front = LoadWords(values);
   const Words back = LoadWords(values + 2 * kLanes);
@@ -102,13 +87,6 @@ class Table {
  private:
   __m512i quarters_[4];
 };
-
-HANS_NPU_INLINE U8 Lookup16(const uint8_t* entries, U8 indices) {
-  const __m128i row = _mm_loadu_si128(reinterpret_cast<const __m128i*>(entries));
-  return U8(_mm512_shuffle_epi8(_mm512_broadcast_i32x4(row), __m512i(indices)));
-}
-
-HANS_NPU_INLINE bool AnyTopBit(U8 bytes) { return _mm512_movepi8_mask(__m512i(bytes)) != 0; }
 
 }  // namespace hans_npu::cpu::vector::avx512
 HANS_NPU_PATH_END

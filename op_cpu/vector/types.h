@@ -11,7 +11,7 @@
 HANS_NPU_PATH_BEGIN
 namespace hans_npu::cpu::vector::HANS_NPU_PATH {
 
-#if defined(HANS_NPU_PATH_AVX512)
+#if defined(HANS_NPU_512_BITS)
 constexpr size_t kLanes = 64;
 #elif defined(HANS_NPU_PATH_AVX2)
 constexpr size_t kLanes = 32;

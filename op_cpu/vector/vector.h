@@ -3,6 +3,8 @@
 
 #if defined(HANS_NPU_PATH_AVX512)
 #include "op_cpu/vector/avx512.h"
+#elif defined(HANS_NPU_PATH_AVX512BW)
+#include "op_cpu/vector/avx512bw.h"
 #elif defined(HANS_NPU_PATH_AVX2)
 #include "op_cpu/vector/avx2.h"
 #elif defined(HANS_NPU_PATH_NEON)

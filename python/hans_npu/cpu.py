@@ -9,7 +9,7 @@ __all__ = ["active_path", "force_path", "paths"]
 
 
 def paths() -> list[str]:
-    """Those of "avx512", "avx2", "neon" and "scalar" that this processor runs, fastest first."""
+    """Those of avx512, avx512bw, avx2, neon and scalar that this processor runs, fastest first."""
     return _core.cpu_paths()
 
 
