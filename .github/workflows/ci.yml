@@ -87,5 +87,4 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - run: scripts/setup test
       - run: scripts/check-vllm

@@ -66,8 +66,8 @@ def assert_same_bits(result, expected):
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_exact_mode_gives_the_original_s_tokens_and_logprobs(root, name):
-    result = run_engine(root / name / "small", "exact", **OURS)
+def test_the_default_mode_gives_the_original_s_tokens_and_logprobs(root, name):
+    result = run_engine(root / name / "small", **OURS)
     assert_same_bits(result, original(root, name))
     assert result["compressed_layers"] == result["layers"] > 0
     assert result["held"] <= 0.68 * result["plain"]
@@ -80,7 +80,8 @@ def test_plain_mode_only_loads(root):
 
 
 def test_fused_mode_parts_from_the_original_only_at_a_near_tie(root):
-    result, expected = run_engine(root / "smollm2" / "small", **OURS), original(root, "smollm2")
+    result = run_engine(root / "smollm2" / "small", "fused", **OURS)
+    expected = original(root, "smollm2")
     assert result["compressed_layers"] == result["layers"]
     for prompt, tokens in enumerate(result["tokens"]):
         for step, token in enumerate(tokens):

@@ -11,7 +11,7 @@ from hans_npu.files.config import QUANT_METHOD, require_servable
 from hans_npu.integrations.vllm._linear import CompressedLinearMethod
 from hans_npu.ops.dense_linear import DTYPES
 
-MODES = ("fused", "exact", "plain")
+MODES = ("exact", "fused", "plain")  # The first is the default.
 
 
 class HansConfig(QuantizationConfig):
