@@ -159,9 +159,11 @@ def report_scaling() -> None:
             },
             201,
         )
-        growth = one_by_one(
-            {f"{y.nbytes / 1e6:.4g} MB": functools.partial(round_trips, dense, y) for y in inputs}
-        )
+        # The fastest round: one that takes gigabytes may wait for a hypervisor's pages.
+        growth: dict[str, float] = {}
+        for y in inputs:
+            trip = functools.partial(round_trips, dense, y)
+            growth |= race({f"{y.nbytes / 1e6:.4g} MB": trip}, summary=min)
     ours, theirs = latency.values()
     rows = [
         [f"64 KB: {ours * 1e6:.0f} us, to ZipNN's {theirs * 1e6:.0f}", at_most(ours / theirs, 1)]

@@ -13,7 +13,7 @@ from zipnn.zipnn import SafeOpen
 
 import hans_npu
 from benchmarks import models
-from benchmarks.harness import at_least, one_by_one, print_table
+from benchmarks.harness import at_least, from_fresh_memory, one_by_one, print_table
 
 Tensors = dict[str, torch.Tensor]
 ROUNDS = 5
@@ -75,29 +75,35 @@ def rows_for(model: str, folder: Path) -> list[list[str]]:
     spares.clear()
     require_same(hans_npu.load_file(ours), tensors)
     require_same(zipnn_load(theirs), tensors)
-    load = one_by_one(
-        {
-            "ours": lambda: hans_npu.load_file(ours),
-            "zipnn": lambda: zipnn_load(theirs),
-            # Its default maps the file and reads nothing until a tensor is used.
-            "cloned": lambda: cloned(safetensors.torch.load_file(plain)),
-            "pread": lambda: safetensors.torch.load_file(plain, backend="pread"),
-        },
-        ROUNDS,
-    )
-    load["plain"] = min(load["cloned"], load["pread"])
+    loads: dict[str, Callable[[], object]] = {
+        "ours": lambda: hans_npu.load_file(ours),
+        "zipnn": lambda: zipnn_load(theirs),
+        # Its default maps the file and reads nothing until a tensor is used.
+        "cloned": lambda: cloned(safetensors.torch.load_file(plain)),
+        "pread": lambda: safetensors.torch.load_file(plain, backend="pread"),
+    }
+    # In this order, because the spares have left malloc with pages that it can reuse.
+    again, first = one_by_one(loads, ROUNDS), from_fresh_memory(loads, ROUNDS)
+    for seconds in (first, again):
+        seconds["plain"] = min(seconds["cloned"], seconds["pread"])
 
     size = os.path.getsize(plain)
 
-    def speeds(seconds: dict[str, float]) -> list[str]:
-        return [f"{size / seconds[name] / 1e9:.2f}" for name in ("ours", "zipnn", "plain")]
+    def row(job: str, seconds: dict[str, float], plain_target: float | None) -> list[str]:
+        ratio = seconds["plain"] / seconds["ours"]
+        return [
+            *("", job),
+            *(f"{size / seconds[name] / 1e9:.2f}" for name in ("ours", "zipnn", "plain")),
+            at_least(seconds["zipnn"] / seconds["ours"], 3),
+            at_least(ratio, plain_target) if plain_target else f"{ratio:.2f}x",
+        ]
 
     shares = [f"{path.stat().st_size / size:.4f}" for path in (ours, theirs)]
-    against_zipnn = [at_least(seconds["zipnn"] / seconds["ours"], 3) for seconds in (load, save)]
     return [
         [model, "size", *shares, "1", "", ""],
-        ["", "load", *speeds(load), against_zipnn[0], at_least(load["plain"] / load["ours"], 0.8)],
-        ["", "save", *speeds(save), against_zipnn[1], f"{save['plain'] / save['ours']:.2f}x"],
+        row("load, fresh memory", first, 0.8),
+        row("load, reused heap", again, 0.8),
+        row("save", save, None),
     ]
 
 

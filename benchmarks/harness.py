@@ -28,7 +28,11 @@ def threads(count: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def race(contenders: Mapping[str, Callable[[], object]], rounds: int = 7) -> dict[str, float]:
+def race(
+    contenders: Mapping[str, Callable[[], object]],
+    rounds: int = 7,
+    summary: Callable[[list[float]], float] = statistics.median,
+) -> dict[str, float]:
     """Median seconds of each. They take turns, after a warm-up, so that drift hits all alike."""
     seconds: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(rounds + 1):
@@ -36,7 +40,7 @@ def race(contenders: Mapping[str, Callable[[], object]], rounds: int = 7) -> dic
             start = time.perf_counter()
             call()
             seconds[name].append(time.perf_counter() - start)
-    return {name: statistics.median(times[1:]) for name, times in seconds.items()}
+    return {name: summary(times[1:]) for name, times in seconds.items()}
 
 
 def one_by_one(contenders: Mapping[str, Callable[[], object]], rounds: int = 7) -> dict[str, float]:
@@ -46,6 +50,26 @@ def one_by_one(contenders: Mapping[str, Callable[[], object]], rounds: int = 7) 
     takes longer than any contender does. In turns, that cost falls on whoever follows a slow one.
     """
     return {name: race({name: call}, rounds)[name] for name, call in contenders.items()}
+
+
+def from_fresh_memory(
+    contenders: Mapping[str, Callable[[], object]], rounds: int = 7
+) -> dict[str, float]:
+    """For work that a process does once: no round reuses pages that an earlier one faulted in.
+
+    Otherwise malloc may or may not keep them, which changes a load's time sixfold.
+    """
+
+    def once(call: Callable[[], object]) -> float:
+        ctypes.CDLL(None).malloc_trim(0)
+        start = time.perf_counter()
+        _kept_until_timed = call()
+        return time.perf_counter() - start
+
+    return {
+        name: statistics.median([once(call) for _ in range(rounds + 1)][1:])
+        for name, call in contenders.items()
+    }
 
 
 def status_megabytes(field: str) -> float:

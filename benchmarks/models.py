@@ -31,16 +31,15 @@ def prompt(model: str, tokens: int) -> torch.Tensor:
     """Real prose that every machine has: part of Python's language reference."""
     from transformers import AutoTokenizer
 
-    return AutoTokenizer.from_pretrained(model)(topics["types"], return_tensors="pt").input_ids[
-        :, :tokens
-    ]
+    tokenizer = AutoTokenizer.from_pretrained(model)
+    return tokenizer(
+        topics["types"], return_tensors="pt", truncation=True, max_length=tokens
+    ).input_ids
 
 
 def kv_cache(model: str, tokens: int) -> list[torch.Tensor]:
     from transformers import AutoModelForCausalLM
 
     with torch.no_grad():
-        layers = AutoModelForCausalLM.from_pretrained(model)(
-            prompt(model, tokens)
-        ).past_key_values.layers
+        layers = AutoModelForCausalLM.from_pretrained(model)(prompt(model, tokens)).cache.layers
     return [x.contiguous() for layer in layers for x in (layer.keys, layer.values)]
