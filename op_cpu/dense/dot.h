@@ -8,9 +8,12 @@
 
 namespace hans_npu::cpu::dense {
 
-// Rows are padded with zeros to a multiple of kDotColumns, and are read kDotRows at a time.
+// Rows are padded with zeros to a multiple of kDotColumns.
 constexpr size_t kDotColumns = 64;
-constexpr size_t kDotRows = 4;
+
+// The rows read at a time. Four share each load of x. A single row of x gains more from two, which
+// stay in L1 and pause the prefetching of the weight for less long.
+constexpr size_t DotRows(size_t batch) { return batch == 1 ? 2 : 4; }
 
 // Padded rows of activations, in the forms that the products read.
 struct DotInput {

@@ -116,7 +116,7 @@ HANS_NPU_INLINE float SumOfLanes(VectorOf<float, kBytes> vector) {
 
 template <typename Type, size_t kBatch>
 void DotsOfBatch(const Dots& dots, size_t columns, const float* x, float* out) {
-  constexpr size_t kRows = Lesser(kDotRows, kSumRegisters / kBatch / 2 * 2);
+  constexpr size_t kRows = Lesser(DotRows(kBatch), kSumRegisters / kBatch / 2 * 2);
   for (size_t row = 0; row < dots.rows; row += kRows) {
     const uint8_t* weights = dots.weights + row * columns * Type::kBytes;
     Floats totals[kRows][kBatch] = {};

@@ -36,7 +36,8 @@ void Linear(const Layout& layout, Bytes stream_bytes, uint64_t batch, uint64_t r
   }
   HANS_NPU_DISPATCH(dense, PrepareInput)(layout, padded, input);
 
-  const size_t panel_rows = std::max(RoundDown(kPanelBytes / pitch, kDotRows), kDotRows);
+  const size_t panel_rows =
+      std::max(RoundDown(kPanelBytes / pitch, DotRows(batch)), DotRows(batch));
   const uint64_t words = rows * padded;
   const uint64_t tasks =
       std::min(RoundUp(CeilDiv(words, kTaskWords), threads), CeilDiv(words, 2 * kBlockWords));

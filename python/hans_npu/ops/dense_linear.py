@@ -73,7 +73,7 @@ def _linear(
     require_usable(x=x, stream=stream, bias=bias, status=status)
     batch, columns = math.prod(shape[:-1]), x.shape[-1]
     kernels = kernels_for(x)
-    # Four rows of the weight are decoded together, and x is widened to fp32.
+    # Up to four rows of the weight are decoded together, and x is widened to fp32.
     fits = (4 + batch) * columns * 4 <= SLAB_BYTES
     if not exact and kernels is None and batch <= MOST_FUSED_BATCH and fits:
         x, sums = packed(x), x.new_empty(shape, dtype=torch.float32)
