@@ -98,8 +98,10 @@ def speeds(x: torch.Tensor, count: int) -> dict[str, float]:
                 calls |= {f"{path} {j}": functools.partial(on_path, path, jobs[j]) for j in jobs}
         else:
             calls |= {f"{name} {job}": call for job, call in jobs.items()}
+    in_place = {name: calls.pop(name) for name in list(calls) if name.endswith(("copy_", "out="))}
     with threads(count):
-        return {name: x.nbytes / time / 1e9 for name, time in one_by_one(calls, ROUNDS).items()}
+        seconds = race(in_place) | one_by_one(calls, ROUNDS)
+    return {name: x.nbytes / time / 1e9 for name, time in seconds.items()}
 
 
 def speed_rows(dtype: torch.dtype, count: int, rates: dict[str, float]) -> Iterable[list[object]]:
@@ -190,9 +192,10 @@ def plot(shares: dict[str, float], rates: dict[str, float]) -> None:
                 rates[f"{hans_npu.cpu.active_path() if name == 'dense' else name} {job}"],
             )
             axes.scatter(*point, color="C3" if name == "dense" else "C0")
-            axes.annotate(name, point, xytext=(6, 4), textcoords="offset points")
+            axes.annotate(name, point, xytext=(0, 6), textcoords="offset points", ha="center")
         axes.set(title=job, xlabel="size, as a share of the original", yscale="log")
         axes.set_ylabel("GB/s")
+        axes.yaxis.set_major_formatter("{x:g}")
         axes.margins(0.2)
         axes.grid(alpha=0.3, which="both")
     figure.savefig(PLOT, dpi=100)
