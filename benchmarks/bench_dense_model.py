@@ -5,15 +5,10 @@ import torch
 import hans_npu
 from benchmarks.harness import at_most, print_table
 from benchmarks.models import GPT2, SMOLLM2, as_one_tensor, weights
+from benchmarks.vendor import CORES, CYCLES, VALUES
 from hans_npu import dense
 from hans_npu.simulator import Cost
 
-CORES = 48
-VALUES = 2**24
-# Recorded, since the vendor's kernels are not part of this project: CANN ops-math's hans_encode
-# and hans_decode, on the same weights, without statistic or reshuff. They hold for the figures in
-# op_sim/core/cost.h, and need another run if those change.
-VENDOR_CYCLES = {"encode": 355_699, "decode": 385_774}
 TARGET = 1.0
 GATHERED_ROWS = (1, 48, 1024)
 
@@ -41,8 +36,8 @@ def _against_the_vendor(x: torch.Tensor) -> list[list[str]]:
             f"{cost.cycles:,.0f}",
             f"{cost.cycles * CORES / VALUES:.2f}",
             f"{cost.gb_per_s(x.nbytes):.0f}",
-            f"{VENDOR_CYCLES[call]:,}",
-            at_most(cost.cycles / VENDOR_CYCLES[call], TARGET),
+            f"{CYCLES[call, False]:,}",
+            at_most(cost.cycles / CYCLES[call, False], TARGET),
         ]
         for call, cost in zip(("encode", "decode"), costs, strict=True)
     ]

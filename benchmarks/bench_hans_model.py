@@ -5,20 +5,19 @@ from collections.abc import Iterator
 import torch
 
 import hans_npu
-from benchmarks.harness import print_table
+from benchmarks.harness import at_most, print_table
 from benchmarks.models import SMOLLM2, as_one_tensor
-from hans_npu._core import Chip
+from benchmarks.vendor import CORES, CYCLES, VALUES
 from hans_npu.simulator import Cost
 
 SOC = "Ascend910B1"
-VALUES = 2**24
+TARGETS = {"encode": 0.8, "encode, statistic": 0.33, "decode": 0.7}
 
 
 def modelled(x: torch.Tensor, reshuff: bool) -> Iterator[tuple[str, Cost]]:
     """Checks each result against the CPU codec's before trusting its cost."""
     hans = torch.ops.hans
-    cores = Chip.named(SOC).vector_cores
-    expected = hans.encode(x, reshuff, cores=cores)
+    expected = hans.encode(x, reshuff, cores=CORES)
     pdf, mantissa, fixed, var = stream = [torch.zeros_like(buffer) for buffer in expected]
     for statistic in (True, False):
         with hans_npu.simulate(SOC) as simulation:
@@ -26,7 +25,7 @@ def modelled(x: torch.Tensor, reshuff: bool) -> Iterator[tuple[str, Cost]]:
                 x, reshuff, pdf=pdf, mantissa=mantissa, fixed=fixed, var=var, statistic=statistic
             )
         assert all(map(same_bits, stream, expected))
-        yield f"encode, statistic={statistic}", simulation.cost
+        yield "encode, statistic" if statistic else "encode", simulation.cost
     with hans_npu.simulate(SOC) as simulation:
         assert same_bits(hans.decode(*stream, x.shape, x.dtype, reshuff), x)
     yield "decode", simulation.cost
@@ -49,9 +48,12 @@ def run() -> None:
     ]
     print_table(
         f"HANS kernels on {VALUES:,} values (weights: SmolLM2's first), modelled on {SOC}",
-        ["data", "reshuff", "call", "cycles", "GB/s of uncompressed data"],
+        ["data", "reshuff", "call", "cycles", "GB/s of uncompressed data", "to the vendor's"],
         (
-            [name, reshuff, call, f"{cost.cycles:,.0f}", f"{cost.gb_per_s(x.nbytes):.0f}"]
+            [
+                *(name, reshuff, call, f"{cost.cycles:,.0f}", f"{cost.gb_per_s(x.nbytes):.0f}"),
+                at_most(cost.cycles / CYCLES[call, reshuff], TARGETS[call]) if x is weights else "",
+            ]
             for name, x, reshuff in cases
             for call, cost in modelled(x, reshuff)
         ),
