@@ -6,11 +6,13 @@ mishandles a device tensor. It says nothing about CANN's operators or a chip.
 """
 
 import os
+import threading
 import warnings
 
 import torch
 import torch_npu  # noqa: F401
 from torch.utils._pytree import tree_map
+from torch.utils.weak import WeakTensorKeyDictionary
 
 import hans_npu
 from hans_npu import _device
@@ -107,11 +109,29 @@ def general_version(operator):
     return lambda *args, **kwargs: operator._op_dk(key, *args, **kwargs)
 
 
+class Card(threading.local):
+    """The simulator follows a workspace from one launch to the next by the tensor's identity."""
+
+    def __init__(self):
+        self.simulations, self.aliases = {}, WeakTensorKeyDictionary()
+
+    def alias_of(self, buffer):
+        if buffer is None:
+            return None
+        alias = self.aliases.get(buffer)
+        if alias is None or (alias.data_ptr(), alias.shape) != (buffer.data_ptr(), buffer.shape):
+            alias = self.aliases[buffer] = on_host(buffer)
+        return alias
+
+
+CARD = Card()
+
+
 def launch_on_simulator(self, launch, *buffers):
     assert all(buffer is None or buffer.device.type == "npu" for buffer in buffers)
     _device.require_cores(launch, self.chip)
-    with hans_npu.simulate(soc=self.soc) as simulator:
-        simulator.launch(launch, *map(on_host, buffers))
+    with hans_npu.simulate(soc=self.soc) as fresh:
+        CARD.simulations.setdefault(self.soc, fresh).launch(launch, *map(CARD.alias_of, buffers))
 
 
 def pytest_collection_modifyitems(items):
