@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 from hans_npu import _step
+from hans_npu._skew import copy_skewed, skew_of
 from hans_npu.ops.dense_linear import DTYPES
 from hans_npu.weight import CompressedWeight, Usage
 
@@ -88,9 +89,9 @@ def decompress_model(model: nn.Module) -> None:
         _step.unwatch(module)
 
 
-def usage_in(module: nn.Module, exact: bool, was_trainable: bool) -> Usage:
+def usage_in(module: nn.Module, exact: bool, was_trainable: bool, skew: int) -> Usage:
     # Only the original layout gives the original bits.
-    return Usage(exact, _is_conv1d(module) and not exact, was_trainable)
+    return Usage(exact, _is_conv1d(module) and not exact, was_trainable, skew)
 
 
 def obstacle(place: Place) -> str | None:
@@ -120,7 +121,7 @@ def adopt(model: nn.Module) -> None:
     for places in _tied_places(model):
         kept = places[0].parameter
         if _is_ordinary(kept) and kept.is_cpu and not kept.untyped_storage().resizable():
-            copy = kept.detach().clone()
+            copy = copy_skewed(kept, skew_of(kept))
             for place in places:
                 place.parameter.data = copy
 
@@ -135,10 +136,9 @@ def _compress(places: list[Place], exact: bool) -> str | None:
         return f"is on {old.device.type}"
     if exact and not old.is_contiguous():
         return "not contiguous, and a decoded copy would give other bits"
-    was_trainable = old.usage.was_trainable if isinstance(old, CompressedWeight) else False
-    new = CompressedWeight.of(
-        old, usage_in(layer.module, exact, was_trainable or old.requires_grad)
-    )
+    before = old.usage if isinstance(old, CompressedWeight) else Usage(skew=skew_of(old))
+    trainable = before.was_trainable or old.requires_grad
+    new = CompressedWeight.of(old, usage_in(layer.module, exact, trainable, before.skew))
     if new.stored.nbytes >= old.nbytes and not isinstance(old, CompressedWeight):
         return "would not shrink"
     _replace(places, nn.Parameter(new, requires_grad=False))

@@ -10,6 +10,7 @@ from torch.utils import _pytree as pytree
 
 from hans_npu._linear import linear
 from hans_npu._memory import packed
+from hans_npu._skew import empty_skewed
 from hans_npu._status import checked_status
 from hans_npu._step import step_status
 from hans_npu.compressed import CompressedTensor, compress
@@ -24,6 +25,7 @@ class Usage(NamedTuple):
     exact: bool = False
     transposed: bool = False  # The stream holds the transpose, as `linear` needs for a Conv1D.
     was_trainable: bool = False
+    skew: int = 0  # The original's: see _skew.py.
 
 
 # The decoded copies that `data_ptr` and its like point into, for as long as something holds them.
@@ -205,7 +207,7 @@ class CompressedWeight(torch.Tensor):
         )
 
 
-def _parameter(stored: CompressedTensor, usage: tuple[bool, ...], requires_grad: bool) -> Any:
+def _parameter(stored: CompressedTensor, usage: tuple[Any, ...], requires_grad: bool) -> Any:
     return torch.nn.Parameter(CompressedWeight(stored, Usage(*usage)), requires_grad)
 
 
@@ -218,13 +220,28 @@ def _streams(weight: Any) -> bool:
     )
 
 
+def _is_skewed(weight: CompressedWeight) -> bool:
+    usage = weight.usage
+    return usage.exact and usage.skew != 0 and weight.is_cpu and not torch.compiler.is_compiling()
+
+
+def _like_the_original(weight: CompressedWeight) -> torch.Tensor:
+    if not _is_skewed(weight):
+        return weight.decoded()
+    values = empty_skewed(weight.shape, weight.dtype, weight.usage.skew)
+    torch.ops.hans.dense_decode.out(weight.payload, out=values)
+    return values
+
+
 def _linear(input: Any, weight: Any, bias: Any = None) -> torch.Tensor | None:
     if not _streams(weight) or weight.usage.transposed or isinstance(input, CompressedWeight):
         return None
     stored, exact = weight.stored, weight.usage.exact
-    if exact and not input.is_contiguous() and not torch.compiler.is_compiling():
-        # For such an input, torch picks its kernel by whether the weight requires grad.
-        values = weight.decoded().requires_grad_(weight.usage.was_trainable)
+    # Not for a batch under autograd, which would hold the copy, and whose GEMM repacks the weight.
+    skewed = _is_skewed(weight) and (input.shape[:-1].numel() == 1 or not torch.is_grad_enabled())
+    if skewed or (exact and not input.is_contiguous() and not torch.compiler.is_compiling()):
+        # For a strided input, torch picks its kernel by whether the weight requires grad.
+        values = _like_the_original(weight).requires_grad_(weight.usage.was_trainable)
         needed = input.requires_grad or (bias is not None and bias.requires_grad)
         with torch.set_grad_enabled(needed and torch.is_grad_enabled()):
             return functional.linear(input, values, bias)
@@ -236,7 +253,7 @@ def _addmm(input: Any, mat1: Any, mat2: Any, **options: Any) -> torch.Tensor | N
         return None
     stored = mat2.stored
     if options or not mat2.usage.transposed or mat1.dim() != 2 or input.shape != stored.shape[:1]:
-        return torch.addmm(input, mat1, mat2.decoded(), **options)
+        return torch.addmm(input, mat1, _like_the_original(mat2), **options)
     return linear(mat1, stored, input, status=step_status(stored.payload))
 
 
@@ -284,11 +301,11 @@ def _converted(
     traced = type(weight.payload) is not torch.Tensor
     if weight.part is not None or traced or device.type == "meta" or dtype not in DTYPES:
         return None
-    stored = weight.stored
+    stored, usage = weight.stored, weight.usage._replace(skew=0)
     if dtype != stored.dtype:
         stored = compress(stored[:].to(dtype))
     payload = stored.payload.to(device, non_blocking=options.get("non_blocking", False))
-    return CompressedWeight(CompressedTensor(payload, stored.shape, dtype), weight.usage)
+    return CompressedWeight(CompressedTensor(payload, stored.shape, dtype), usage)
 
 
 def _on_decoded(func: torch._ops.OpOverload, args: Any, kwargs: Any) -> Any:

@@ -12,6 +12,7 @@ import transformers
 from torch import nn
 
 import hans_npu
+from hans_npu._skew import empty_skewed
 from hans_npu.weight import CompressedWeight
 from serving_cases import (
     KINDS,
@@ -46,6 +47,24 @@ def test_exact_mode_keeps_every_bit(kind, dtype):
         for kept in (0, 1, 2):
             options = {"logits_to_keep": kept}
             assert same_bits(logits(model, ids, **options), logits(plain, ids, **options))
+
+
+@pytest.mark.parametrize("skew", [4, 8, 19])
+@pytest.mark.parametrize("kind", KINDS)
+def test_exact_mode_keeps_the_bits_of_weights_that_were_mapped_off_a_boundary(kind, skew):
+    model = tiny(kind, torch.float32)
+    for weight in (x for x in model.parameters() if x.dim() == 2):
+        weight.data = empty_skewed(weight.shape, weight.dtype, skew).copy_(weight.data)
+        assert weight.data_ptr() % 64 == skew
+    inputs = tokens(1, 1), tokens(3, 20)
+    expected = [logits(model, ids) for ids in inputs]
+    last = logits(model, tokens(2, 5), logits_to_keep=1)
+    hans_npu.compress_model(model)
+    hans_npu.compress_model(model, exact=True)
+    for ids, bits in zip(inputs, expected, strict=True):
+        assert same_bits(logits(model, ids), bits)
+        assert same_bits(model(ids).logits.detach(), bits)
+    assert same_bits(logits(model, tokens(2, 5), logits_to_keep=1), last)
 
 
 def test_both_modes_on_every_backend(backend):

@@ -75,6 +75,10 @@ class safe_open:
     def get_slice(self, name: str) -> "TensorSlice":
         return TensorSlice(self._file, self._entry(name), self._device)
 
+    def _plain_offset(self, name: str) -> int:
+        """Where the tensor starts in the uncompressed file."""
+        return len(self._file.plain.raw) + self._entry(name).start
+
     def _entry(self, name: str) -> Entry:
         if name not in self._entries:
             raise KeyError(f"{self._file.path} has no tensor {name!r}")

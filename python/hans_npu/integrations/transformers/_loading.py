@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from transformers.core_model_loading import ConversionOps, WeightConverter, is_dtensor
 
+from hans_npu._skew import copy_skewed, skew_at, skew_of
 from hans_npu.compressed import CompressedTensor, decompress
 from hans_npu.files import safe_open
 from hans_npu.model import Place, obstacle, usage_in
@@ -55,6 +56,7 @@ class Loader(WeightConverter):
             self.base_model_prefix = original.base_model_prefix
         self.files, self.original = files, original
         self.dtype: torch.dtype | None = None
+        self.skew = 0
 
     def add_tensor(
         self, target_key: str, source_key: str, source_pattern: str, future: Any
@@ -71,20 +73,24 @@ class Loader(WeightConverter):
         file = self.files.by_tensor[key]
         stored = file.get_compressed(key)
         if self.original is None and self.dtype in (None, stored.dtype):
+            self.skew = skew_at(file._plain_offset(key), stored.dtype)
             return stored
         return decompress(stored).to(dtype=self.dtype)
 
     def convert(self, layer_name: str, model: Any = None, *args: Any, **kwargs: Any) -> Any:
         results = super().convert(layer_name, model, *args, **kwargs)
         return {
-            name: _as_loaded(model, name, values[0] if isinstance(values, list) else values)
+            name: _as_loaded(
+                model, name, values[0] if isinstance(values, list) else values, self.skew
+            )
             for name, values in results.items()
         }
 
 
 def _as_loaded(
-    model: torch.nn.Module, name: str, values: torch.Tensor | CompressedTensor
+    model: torch.nn.Module, name: str, values: torch.Tensor | CompressedTensor, skew: int
 ) -> torch.Tensor:
+    """`skew` is what compressed `values` would have if they were mapped from the plain file."""
     path, _, attribute = name.rpartition(".")
     place = Place(name, model.get_submodule(path), attribute)
     expected = getattr(place.module, attribute, None)
@@ -94,7 +100,11 @@ def _as_loaded(
             "or run 'hans-npu decompress' first"
         )
     if expected is not None and obstacle(place) is None and values.shape == expected.shape:
-        weight = CompressedWeight.of(values, usage_in(place.module, False, was_trainable=True))
+        skew = skew if isinstance(values, CompressedTensor) else skew_of(values)
+        usage = usage_in(place.module, exact=False, was_trainable=True, skew=skew)
+        weight = CompressedWeight.of(values, usage)
         if weight.stored.nbytes < weight.nbytes:
             return torch.nn.Parameter(weight, requires_grad=False)
-    return decompress(values) if isinstance(values, CompressedTensor) else values
+    if not isinstance(values, CompressedTensor):
+        return values
+    return copy_skewed(decompress(values), skew) if skew else decompress(values)

@@ -1,0 +1,33 @@
+"""How far past a cache line a weight starts, on which the last bits of a product can depend.
+
+MKL sums an fp32 product in another order for a weight that is off a vector's boundary, as one
+mapped from a safetensors file often is. Exact mode decodes to the same place in the line.
+"""
+
+import numpy as np
+import torch
+
+_LINE_BYTES = 64
+
+
+def skew_at(address: int, dtype: torch.dtype) -> int:
+    return address % _LINE_BYTES if dtype == torch.float32 else 0
+
+
+def skew_of(x: torch.Tensor) -> int:
+    return skew_at(x.data_ptr(), x.dtype) if x.is_cpu else 0
+
+
+def empty_skewed(shape: torch.Size, dtype: torch.dtype, skew: int) -> torch.Tensor:
+    size = shape.numel() * dtype.itemsize
+    memory = np.empty(size + _LINE_BYTES, np.uint8)
+    start = (skew - memory.ctypes.data) % _LINE_BYTES
+    # Detached, or its views would take `requires_grad` from the flat tensor.
+    return torch.frombuffer(memory[start : start + size], dtype=dtype).view(shape).detach()
+
+
+def copy_skewed(x: torch.Tensor, skew: int) -> torch.Tensor:
+    """A clone, which has the skew if `x` could be the matrix of a product."""
+    if skew and x.dim() > 1 and x.numel() and x.is_contiguous():
+        return empty_skewed(x.shape, x.dtype, skew).copy_(x.detach())
+    return x.detach().clone()
