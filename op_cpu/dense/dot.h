@@ -11,6 +11,9 @@ namespace hans_npu::cpu::dense {
 // Rows are padded with zeros to a multiple of kDotColumns.
 constexpr size_t kDotColumns = 64;
 
+// The rows of x whose sums fit in registers together.
+constexpr size_t kMostAtOnce = 4;
+
 // The rows read at a time. Four share each load of x. A single row of x gains more from two, which
 // stay in L1 and pause the prefetching of the weight for less long.
 constexpr size_t DotRows(size_t batch) { return batch == 1 ? 2 : 4; }

@@ -1,4 +1,4 @@
-// x times the transpose of a compressed weight, which is decoded a few rows at a time into cache.
+// x times the transpose of a compressed weight, of which only a few rows are decoded at a time.
 #pragma once
 
 #include <cstdint>

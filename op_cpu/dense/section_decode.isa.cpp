@@ -4,6 +4,10 @@
 #include "op_cpu/dense/group.h"
 #include "op_cpu/dense/section.h"
 
+#if defined(HANS_NPU_PATH_AVX2)
+#include "op_cpu/dense/narrow_tier_avx2.h"
+#endif
+
 HANS_NPU_PATH_BEGIN
 namespace hans_npu::cpu::dense::HANS_NPU_PATH {
 namespace {
@@ -59,6 +63,16 @@ uint32_t DecodeTier(const uint8_t* symbols, const uint8_t* rows, uint32_t entrie
   const size_t row_bytes = BitRowBytes(entries);
   const uint8_t* next = escaped;
   Upcoming ahead = upcoming;
+#if defined(HANS_NPU_PATH_AVX2)
+  if constexpr (kWidth <= 2) {
+    const NarrowTierDecoder<kWidth> narrow(symbols);
+    constexpr uint32_t kStep = NarrowTierDecoder<kWidth>::kEntries;
+    for (; entries >= kStep; entries -= kStep, rows += kStep / 8, list += kStep) {
+      for (uint32_t group = 0; group < kStep / kGroupBytes; ++group) ahead.Step();
+      narrow.Decode(rows, row_bytes, next, list);
+    }
+  }
+#endif
   uint64_t bits[kWidth];
   for (uint32_t group = 0; group < entries / kGroupBytes; ++group) {
     ahead.Step();

@@ -118,19 +118,12 @@ void WordReader::LoadBlock(const Stream& stream, uint64_t block) {
 void WordReader::Read(const Stream& stream, uint64_t first, uint64_t count, uint8_t* to,
                       bool streaming) {
   const Code& code = stream.code();
-  while (count != 0) {
-    const uint64_t block = first / kBlockWords;
-    if (stream_ != &stream || block_ != block) LoadBlock(stream, block);
-    const uint32_t skipped = first % kBlockWords;
-    const uint64_t taken = std::min<uint64_t>(count, kBlockWords - skipped);
-    ConstPlanes planes{};
-    for (uint32_t p = 0; p < code.layout.word_bytes; ++p) planes[p] = planes_[p] + skipped;
-    HANS_NPU_DISPATCH(dense, JoinWords)
-    (code.layout, code.offsets, first, taken, planes, to, streaming, upcoming_);
-    first += taken;
-    count -= taken;
-    to += taken * code.layout.word_bytes;
-  }
+  ReadPlanes(stream, first, count,
+             [&](uint64_t word, uint32_t taken, const ConstPlanes& planes, Upcoming& upcoming) {
+               HANS_NPU_DISPATCH(dense, JoinWords)
+               (code.layout, code.offsets, word, taken, planes, to, streaming, upcoming);
+               to += size_t{taken} * code.layout.word_bytes;
+             });
   if (streaming) FinishStreaming();
 }
 

@@ -1,6 +1,7 @@
 // A dense stream whose front has been checked, and a reader of its words.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "hans_npu/bytes.h"
@@ -44,6 +45,24 @@ class WordReader {
  public:
   // The stream must have these words. Throws CorruptData.
   void Read(const Stream& stream, uint64_t first, uint64_t count, uint8_t* to, bool streaming);
+
+  // Calls use(first, count, planes, upcoming) for the part of these words that lies in each block.
+  template <typename Use>
+  void ReadPlanes(const Stream& stream, uint64_t first, uint64_t count, Use use) {
+    while (count != 0) {
+      const uint64_t block = first / kBlockWords;
+      if (stream_ != &stream || block_ != block) LoadBlock(stream, block);
+      const uint32_t skipped = first % kBlockWords;
+      const uint32_t taken = std::min<uint64_t>(count, kBlockWords - skipped);
+      ConstPlanes planes{};
+      for (uint32_t p = 0; p < stream.code().layout.word_bytes; ++p) {
+        planes[p] = planes_[p] + skipped;
+      }
+      use(first, taken, planes, upcoming_);
+      first += taken;
+      count -= taken;
+    }
+  }
 
  private:
   void LoadBlock(const Stream& stream, uint64_t block);

@@ -35,7 +35,7 @@ def assert_only_reordered(result, x, weight, bias=None):
 @given(
     st.sampled_from([(), (1,), (2,), (3,), (4,), (2, 3), (15,), (17,), (0,), (5, 9)]),
     st.sampled_from([0, 1, 3, 4, 70, 301]),
-    st.sampled_from([0, 1, 31, 32, 100, 576, 1031]),
+    st.sampled_from([0, 1, 31, 32, 64, 100, 576, 1031, 2112]),
     st.booleans(),
 )
 def test_every_path_agrees_with_float64(dtype, batch, rows, columns, biased):
@@ -45,6 +45,15 @@ def test_every_path_agrees_with_float64(dtype, batch, rows, columns, biased):
     for path in hans_npu.cpu.paths():
         with hans_npu.cpu.force_path(path):
             assert_only_reordered(hans_npu.linear(x, compressed, bias), x, weight, bias)
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("batch", [1, 4])
+def test_a_table_fitted_to_rows_of_another_length(cpu_path, dtype, batch):
+    x, weight, _ = layer((batch,), 40, 1216, dtype)
+    table = hans_npu.dense.fit_table(make("columns", (2000, 192), dtype))
+    assert table[0] == 3  # Its offsets repeat every 192 values.
+    assert_only_reordered(hans_npu.linear(x, hans_npu.compress(weight, table=table)), x, weight)
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
@@ -82,11 +91,12 @@ def test_exact_gives_torchs_bits(backend, codec, dtype):
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
-def test_special_values_stay_in_their_rows(cpu_path, dtype):
-    weight = torch.ones(6, 33, dtype=dtype)
-    weight[1, 0], weight[2, 32], weight[4] = torch.nan, -torch.inf, 0
+@pytest.mark.parametrize("columns", [33, 64])
+def test_special_values_stay_in_their_rows(cpu_path, dtype, columns):
+    weight = torch.ones(6, columns, dtype=dtype)
+    weight[1, 0], weight[2, -1], weight[4] = torch.nan, -torch.inf, 0
     weight[4, 7] = torch.finfo(dtype).tiny / 4
-    x = torch.full((2, 33), 8, dtype=dtype)
+    x = torch.full((2, columns), 8, dtype=dtype)
     result = hans_npu.linear(x, hans_npu.compress(weight))
     torch.testing.assert_close(
         result, in_float64(x, weight).to(dtype), rtol=0, atol=0, equal_nan=True
@@ -101,8 +111,9 @@ def test_subnormal_factors_and_products_count(cpu_path, in_x, in_weight):
     assert result.tolist() == [[128 * 2.0 ** (in_x + in_weight)] * 8]
 
 
-def test_threads_and_strides_do_not_change_the_result():
-    x, weight, _ = layer((3,), 1001, 2500, torch.float32)
+@pytest.mark.parametrize("columns", [2500, 2496])
+def test_threads_and_strides_do_not_change_the_result(cpu_path, columns):
+    x, weight, _ = layer((3,), 1001, columns, torch.float32)
     compressed, before = hans_npu.compress(weight), torch.get_num_threads()
     expected = hans_npu.linear(x, compressed)
     assert torch.equal(hans_npu.linear(x.T.contiguous().T, compressed), expected)

@@ -33,7 +33,7 @@ void Damage(Random& random, Buffer& stream) {
 
 void FuzzOnce(Random& random) {
   const dense::Layout layout = kDenseLayouts[random() % std::size(kDenseLayouts)];
-  const size_t columns = 1 + random() % 200;
+  const size_t columns = random() % 4 == 0 ? 64 * (1 + random() % 3) : 1 + random() % 200;
   const size_t rows = 1 + random() % (random() % 4 == 0 ? 300 : 20);
   Buffer words = SkewedWords(random, layout, rows * columns);
   Buffer table = random() % 4 == 0 ? ArbitraryTable(random) : Buffer();

@@ -91,6 +91,8 @@ int main() {
                               Layout{4, Arrangement::kWideFloat}}) {
     for (size_t batch = 1; batch <= 7; ++batch) {
       CheckLinear(random, layout, batch, 1 + random() % 90, batch % 2 == 0 ? 576 : random() % 1100);
+      // Rows that span blocks, and that blocks cut in the middle of a strip.
+      CheckLinear(random, layout, batch, 2 + random() % 6, 64 * (17 + random() % 600));
     }
   }
 }
