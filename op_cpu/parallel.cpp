@@ -16,7 +16,9 @@ namespace {
 struct Job {
   size_t count;
   const std::function<void(size_t, int)>& task;
+  const Meanwhile& meanwhile;
   int workers;
+  std::thread::id caller = std::this_thread::get_id();
   std::atomic<int> next_worker{0};
   std::atomic<size_t> next_index{0};
   std::atomic<bool> failed{false};
@@ -25,9 +27,10 @@ struct Job {
 
 void Work(void* argument) {
   Job& job = *static_cast<Job*>(argument);
-  const int worker = job.next_worker++;
-  if (worker >= job.workers) return;
   try {
+    if (job.meanwhile && std::this_thread::get_id() == job.caller) job.meanwhile();
+    const int worker = job.next_worker++;
+    if (worker >= job.workers) return;
     for (size_t index; !job.failed && (index = job.next_index++) < job.count;) {
       job.task(index, worker);
     }
@@ -64,12 +67,14 @@ void WorkOnNewThreads(Job& job) {
 
 }  // namespace
 
-void ParallelFor(size_t count, int threads, const std::function<void(size_t, int)>& task) {
+void ParallelFor(size_t count, int threads, const std::function<void(size_t, int)>& task,
+                 const Meanwhile& meanwhile) {
   if (threads <= 1 || count <= 1) {
+    if (meanwhile) meanwhile();
     for (size_t index = 0; index < count; ++index) task(index, 0);
     return;
   }
-  Job job{count, task, static_cast<int>(std::min<size_t>(threads, count))};
+  Job job{count, task, meanwhile, static_cast<int>(std::min<size_t>(threads, count))};
   if (const OpenMpParallel parallel = FindOpenMp()) {
     // Always the full team: OpenMP ends the threads that a smaller one leaves out.
     parallel(Work, &job, threads, 0);

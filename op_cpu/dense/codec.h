@@ -6,6 +6,7 @@
 
 #include "hans_npu/bytes.h"
 #include "op_cpu/dense/planes.h"
+#include "op_cpu/parallel.h"
 
 namespace hans_npu::cpu::dense {
 
@@ -18,7 +19,8 @@ struct EncodeJob {
 };
 
 // Returns each stream's size.
-std::vector<uint64_t> Encode(const std::vector<EncodeJob>& jobs, int threads);
+std::vector<uint64_t> Encode(const std::vector<EncodeJob>& jobs, int threads,
+                             const Meanwhile& meanwhile = {});
 
 struct DecodeJob {
   Layout layout;

@@ -4,6 +4,7 @@
 #include "op_cpu/dense/codec.h"
 #include "op_cpu/dense/stream.h"
 #include "op_cpu/dense/tasks.h"
+#include "op_cpu/huge_pages.h"
 
 namespace hans_npu::cpu::dense {
 
@@ -11,11 +12,14 @@ void Decode(const std::vector<DecodeJob>& jobs, int threads) {
   std::vector<Stream> streams;
   streams.reserve(jobs.size());
   std::vector<Task> tasks;
+  std::vector<Bytes> outputs;
   for (const DecodeJob& job : jobs) {
     const uint64_t count = job.words.size / job.layout.word_bytes;
     streams.emplace_back(job.layout, job.stream).RequireWords(job.first, count);
     AddTasks(tasks, streams.size() - 1, job.layout, job.first, count);
+    outputs.push_back(job.words);
   }
+  FaultIn(outputs, threads);
   RunWithScratch<WordReader>(tasks.size(), threads, [&](size_t index, WordReader& reader) {
     const Task& task = tasks[index];
     const DecodeJob& job = jobs[task.job];

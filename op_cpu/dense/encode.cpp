@@ -103,17 +103,21 @@ void EncodeTask(const EncodeJob& job, Writer& writer, const Task& task, Scratch&
 
 }  // namespace
 
-std::vector<uint64_t> Encode(const std::vector<EncodeJob>& jobs, int threads) {
+std::vector<uint64_t> Encode(const std::vector<EncodeJob>& jobs, int threads,
+                             const Meanwhile& meanwhile) {
   std::vector<Writer> writers(jobs.size());
   ParallelFor(jobs.size(), threads, [&](size_t job, int) { WriteFront(jobs[job], writers[job]); });
   std::vector<Task> tasks;
   for (size_t job = 0; job < jobs.size(); ++job) {
     AddTasks(tasks, job, jobs[job].layout, 0, writers[job].words);
   }
-  RunWithScratch<Scratch>(tasks.size(), threads, [&](size_t index, Scratch& scratch) {
-    const Task& task = tasks[index];
-    EncodeTask(jobs[task.job], writers[task.job], task, scratch);
-  });
+  RunWithScratch<Scratch>(
+      tasks.size(), threads,
+      [&](size_t index, Scratch& scratch) {
+        const Task& task = tasks[index];
+        EncodeTask(jobs[task.job], writers[task.job], task, scratch);
+      },
+      meanwhile);
   std::vector<uint64_t> sizes;
   sizes.reserve(writers.size());
   for (const Writer& writer : writers) {

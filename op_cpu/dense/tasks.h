@@ -31,9 +31,10 @@ inline void AddTasks(std::vector<Task>& tasks, size_t job, const Layout& layout,
 
 // Calls run(index, scratch) for each task. Scratch is made beforehand, so `run` need not throw.
 template <typename Scratch, typename Run>
-void RunWithScratch(size_t tasks, int threads, Run run) {
+void RunWithScratch(size_t tasks, int threads, Run run, const Meanwhile& meanwhile = {}) {
   const std::unique_ptr<Scratch[]> scratch(new Scratch[std::min<size_t>(tasks, threads)]);
-  ParallelFor(tasks, threads, [&](size_t index, int worker) { run(index, scratch[worker]); });
+  ParallelFor(
+      tasks, threads, [&](size_t index, int worker) { run(index, scratch[worker]); }, meanwhile);
 }
 
 }  // namespace hans_npu::cpu::dense

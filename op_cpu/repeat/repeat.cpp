@@ -6,6 +6,7 @@
 #include <string>
 
 #include "hans_npu/integer.h"
+#include "op_cpu/huge_pages.h"
 #include "op_cpu/parallel.h"
 #include "op_cpu/repeat/copy.h"
 #include "op_cpu/repeat/shuffle.h"
@@ -14,7 +15,7 @@ namespace hans_npu::cpu::repeat {
 namespace {
 
 constexpr size_t kLeastTaskBytes = size_t{64} << 10;
-constexpr size_t kMostTaskBytes = size_t{2} << 20;  // A huge page, so one thread faults it in.
+constexpr size_t kMostTaskBytes = kHugePageBytes;  // So that one thread faults it in.
 constexpr size_t kTasksPerThread = 4;
 // A copy is at full speed from this length, and its source still stays in the first cache.
 constexpr size_t kLongCopyBytes = 4096;

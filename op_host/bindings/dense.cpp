@@ -1,3 +1,5 @@
+#include <pybind11/functional.h>
+
 #include <algorithm>
 #include <string>
 #include <tuple>
@@ -24,8 +26,9 @@ std::vector<Job> JobsOf(const std::vector<std::tuple<Fields...>>& tuples) {
 }
 
 std::vector<uint64_t> EncodeAll(
-    const std::vector<std::tuple<Layout, Bytes, uint64_t, Bytes, Bytes>>& jobs, int threads) {
-  return Encode(JobsOf<EncodeJob>(jobs), threads);
+    const std::vector<std::tuple<Layout, Bytes, uint64_t, Bytes, Bytes>>& jobs, int threads,
+    const Meanwhile& meanwhile) {
+  return Encode(JobsOf<EncodeJob>(jobs), threads, meanwhile);
 }
 
 void DecodeAll(const std::vector<std::tuple<Layout, Bytes, uint64_t, Bytes>>& jobs, int threads) {
@@ -71,7 +74,8 @@ HANS_NPU_BINDINGS(Dense) {
   module.attr("DENSE_ENTRY_BYTES") = kEntryBytes;
   module.attr("DENSE_TABLE_BYTES") = kTableBytes;
   module.attr("DENSE_FRONT_BYTES") = IndexAt(kTableBytes);
-  module.def("dense_encode", &EncodeAll, WithoutGil());
+  module.def("dense_encode", &EncodeAll, py::arg("jobs"), py::arg("threads"),
+             py::arg("meanwhile") = py::none(), WithoutGil());
   module.def("dense_decode", &DecodeAll, WithoutGil());
   module.def("dense_gather", &GatherRows, WithoutGil());
   module.def("dense_linear", &Linear, WithoutGil());

@@ -173,7 +173,9 @@ def test_a_newer_version_is_named(path):
 def forge(path, fields, stored, digest=None):
     """A file whose checksums all hold, whatever it says."""
     with path.open("wb") as file:
-        _format.write(file, _header.parse(raw_file(fields)), [stored], digest)
+        writer = _format.Writer(file, _header.parse(raw_file(fields)), digest)
+        writer.add([stored])
+        writer.finish()
 
 
 def test_false_claims_under_true_checksums_are_refused(path):

@@ -1,6 +1,7 @@
 import gc
 import os
 import re
+import resource
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -184,6 +185,20 @@ def test_a_failed_save_leaves_the_file_as_it_was(path, saved, metadata, error, m
     path.write_bytes(b"before")
     with pytest.raises(error, match=message):
         save_file(saved, path, metadata)
+    assert path.read_bytes() == b"before"
+    assert os.listdir(path.parent) == [path.name]
+
+
+def test_a_write_that_fails_while_others_compress_leaves_the_file_as_it_was(path):
+    path.write_bytes(b"before")
+    saved = {name: make("noise", (1_000_000,), torch.int16) for name in "abcd"}
+    soft, hard = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (3_000_000, hard))
+    try:
+        with pytest.raises(OSError, match=rf"File too large.*{path.name}"):
+            save_file(saved, path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (soft, hard))
     assert path.read_bytes() == b"before"
     assert os.listdir(path.parent) == [path.name]
 

@@ -1,6 +1,7 @@
 #include "op_cpu/parallel.h"
 
 #include <stdexcept>
+#include <thread>
 
 #include "tests/native/check.h"
 
@@ -20,5 +21,20 @@ int main() {
         if (index == 37) throw std::range_error("from a task");
       });
     }));
+
+    for (const size_t count : {0, 1, 2, 100}) {
+      std::vector<std::thread::id> asides;
+      std::vector<int> done(count);
+      const auto task = [&](size_t index, int worker) {
+        CHECK(static_cast<size_t>(worker) < count);
+        ++done[index];
+      };
+      ParallelFor(count, threads, task, [&] { asides.push_back(std::this_thread::get_id()); });
+      CHECK(asides == std::vector{std::this_thread::get_id()});
+      CHECK(done == std::vector<int>(count, 1));
+      CHECK(hans_npu::testing::Throws<std::range_error>([&] {
+        ParallelFor(count, threads, task, [] { throw std::range_error("from the caller"); });
+      }));
+    }
   }
 }

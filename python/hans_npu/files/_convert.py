@@ -39,7 +39,9 @@ def compress_file(source: Checkpoint, path: Path, codec: str, progress: Progress
     digest = xxh3_128(source.plain.raw)
     tensors = compressed_tensors(source, codec, lambda share: progress(share / 2), digest)
     with path.open("xb") as file:
-        _format.write(file, source.plain, tensors, digest)
+        writer = _format.Writer(file, source.plain, digest)
+        writer.add(tensors)
+        writer.finish()
     source.require_unchanged()
     with Checkpoint(path) as written:
         restore_file(written, None, lambda share: progress((1 + share) / 2))

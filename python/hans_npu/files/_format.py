@@ -42,42 +42,47 @@ def is_compressed(header: Header) -> bool:
     return any(key.startswith(KEY_PREFIX) for key in header.metadata or ())
 
 
-def write(
-    file: BinaryIO,
-    plain: Header,
-    tensors: Iterable[CompressedTensor],
-    digest: xxh3_128 | None = None,
-) -> None:
-    """`tensors` come in the order of `plain.entries`. `digest` is read after the last of them."""
-    fixed = {_VERSION: VERSION, _HEADER: _text(zlib.compress(plain.raw)), **(plain.metadata or {})}
+class Writer:
+    """Takes tensors in the order of `plain.entries`. `digest` is read after the last of them."""
 
-    def header(sizes: list[int], heads: list[int], size: int = 0) -> bytes:
-        metadata = {_CHECKSUM: "0" * _CHECKSUM_DIGITS, **fixed}
+    def __init__(self, file: BinaryIO, plain: Header, digest: xxh3_128 | None = None) -> None:
+        self._file, self._plain, self._digest = file, plain, digest
+        self._original = _text(zlib.compress(plain.raw))
+        self._sizes: list[int] = []
+        self._heads: list[int] = []
+        # The sizes are known only at the end, so leave room for the most digits they could have.
+        bounds = [_size_bound(entry) for entry in plain.entries]
+        self._room = len(self._header(bounds, [0] * len(bounds)))
+        file.seek(self._room)
+
+    def add(self, tensors: Iterable[CompressedTensor]) -> None:
+        for head, payload in map(serialised, tensors):
+            self._file.write(head)
+            self._file.write(payload)
+            self._sizes.append(len(head) + len(payload))
+            self._heads.append(xxh3_64_intdigest(head))
+            del payload  # Or it would stay in memory while the next is made.
+
+    def finish(self) -> None:
+        raw = self._header(self._sizes, self._heads, self._room)
+        assert len(raw) == self._room
+        self._file.seek(0)
+        self._file.write(raw[:_CHECKSUM_AT] + _checksum(raw))
+        self._file.write(raw[_CHECKSUM_AT + _CHECKSUM_DIGITS :])
+
+    def _header(self, sizes: list[int], heads: list[int], size: int = 0) -> bytes:
+        metadata = {_CHECKSUM: "0" * _CHECKSUM_DIGITS, _VERSION: VERSION, _HEADER: self._original}
+        metadata |= self._plain.metadata or {}
         metadata[_HEADS] = _text(struct.pack(f"<{len(heads)}Q", *heads))
-        if digest is not None:
-            metadata[_DIGEST] = digest.hexdigest()
+        if self._digest is not None:
+            metadata[_DIGEST] = self._digest.hexdigest()
         entries, start = [], 0
-        for entry, stored in zip(plain.entries, sizes, strict=True):
+        for entry, stored in zip(self._plain.entries, sizes, strict=True):
             entries.append(
                 Entry(entry.name, "U8", _unusable(entry.shape, stored), start, start + stored)
             )
             start += stored
         return _header.pack(metadata, entries, size)
-
-    # The sizes are known only at the end, so leave room for the most digits they could have.
-    room = len(header([_size_bound(entry) for entry in plain.entries], [0] * len(plain.entries)))
-    file.seek(room)
-    sizes, heads = [], []
-    for head, payload in map(serialised, tensors):
-        file.write(head)
-        file.write(payload)
-        sizes.append(len(head) + len(payload))
-        heads.append(xxh3_64_intdigest(head))
-        del payload  # Or it would stay in memory while the next is made.
-    raw = header(sizes, heads, room)
-    assert len(raw) == room
-    file.seek(0)
-    file.write(raw[:_CHECKSUM_AT] + _checksum(raw) + raw[_CHECKSUM_AT + _CHECKSUM_DIGITS :])
 
 
 def for_another_writer(

@@ -1,7 +1,9 @@
 """`save_file`."""
 
+import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -19,6 +21,8 @@ from hans_npu.ops._hans_arguments import DTYPES as HANS_DTYPES
 from hans_npu.ops.dense import stream_bound
 
 Storable = torch.Tensor | CompressedTensor
+# Called once, on the calling thread, while the others compress.
+Meanwhile = Callable[[], None] | None
 _FIT = (0, 0)  # As a table, this has one fitted to the tensor.
 
 
@@ -39,19 +43,22 @@ def save_file(
     if target.exists() and not target.is_file():
         raise FileExistsError(f"{filename}: exists, and is not a file")
 
-    def compressed() -> Iterator[CompressedTensor]:
-        scratch = Scratch()
-        for batch in batches(plain.entries):
-            yield from compress_each([tensors[entry.name] for entry in batch], codec, scratch)
-
     with _output.staged(target) as new:
         with new.open("xb") as file:
-            _format.write(file, plain, compressed())
+            writer = _format.Writer(file, plain)
+            # Writing takes one thread, so it does each batch while the others compress the next.
+            ready: list[CompressedTensor] = []
+            scratches = itertools.cycle((Scratch(), Scratch()))
+            for batch in batches(plain.entries):
+                given = [tensors[entry.name] for entry in batch]
+                ready = compress_each(given, codec, next(scratches), partial(writer.add, ready))
+            writer.add(ready)
+            writer.finish()
         _output.publish(new, target, durable=False)
 
 
 def compress_each(
-    tensors: Sequence[Storable], codec: str, scratch: Scratch
+    tensors: Sequence[Storable], codec: str, scratch: Scratch, meanwhile: Meanwhile = None
 ) -> list[CompressedTensor]:
     """With `codec` where it takes the dtype, and dense elsewhere. Payloads may lie in `scratch`."""
     results: dict[int, CompressedTensor] = {}
@@ -68,11 +75,14 @@ def compress_each(
         else:
             require_storage("a tensor", x)
             together[place] = packed(x)
-    results.update(zip(together, _dense_in_scratch(list(together.values()), scratch), strict=True))
+    dense = _dense_in_scratch(list(together.values()), scratch, meanwhile)
+    results.update(zip(together, dense, strict=True))
     return [results[place] for place in range(len(tensors))]
 
 
-def _dense_in_scratch(tensors: list[torch.Tensor], scratch: Scratch) -> list[CompressedTensor]:
+def _dense_in_scratch(
+    tensors: list[torch.Tensor], scratch: Scratch, meanwhile: Meanwhile
+) -> list[CompressedTensor]:
     """`compress` gives each stream new memory, whose page faults would be a third of a save."""
     rows = scratch.take(stream_bound(x.numel(), x.dtype) for x in tensors)
     streams = [torch.from_numpy(row) for row in rows]
@@ -80,7 +90,7 @@ def _dense_in_scratch(tensors: list[torch.Tensor], scratch: Scratch) -> list[Com
         (layout_of(x.dtype), span(x), words_in((x.shape or [1])[-1], x.dtype), _FIT, span(stream))
         for x, stream in zip(tensors, streams, strict=True)
     ]
-    sizes = _core.dense_encode(jobs, torch.get_num_threads())
+    sizes = _core.dense_encode(jobs, torch.get_num_threads(), meanwhile)
     return [
         CompressedTensor(stream[:size], x.shape, x.dtype)
         for x, stream, size in zip(tensors, streams, sizes, strict=True)
