@@ -29,7 +29,7 @@ struct DecodeJob {
   Bytes words;
 };
 
-void Decode(const std::vector<DecodeJob>& jobs, int threads);
+void Decode(const std::vector<DecodeJob>& jobs, int threads, const Meanwhile& meanwhile = {});
 
 // Decodes the rows that the int64 `indices` name. One outside the rows throws std::out_of_range.
 void GatherRows(const Layout& layout, Bytes stream, uint64_t rows, uint64_t row_words,

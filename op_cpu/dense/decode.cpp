@@ -8,7 +8,7 @@
 
 namespace hans_npu::cpu::dense {
 
-void Decode(const std::vector<DecodeJob>& jobs, int threads) {
+void Decode(const std::vector<DecodeJob>& jobs, int threads, const Meanwhile& meanwhile) {
   std::vector<Stream> streams;
   streams.reserve(jobs.size());
   std::vector<Task> tasks;
@@ -20,13 +20,14 @@ void Decode(const std::vector<DecodeJob>& jobs, int threads) {
     outputs.push_back(job.words);
   }
   FaultIn(outputs, threads);
-  RunWithScratch<WordReader>(tasks.size(), threads, [&](size_t index, WordReader& reader) {
+  const auto decode = [&](size_t index, WordReader& reader) {
     const Task& task = tasks[index];
     const DecodeJob& job = jobs[task.job];
     reader.Read(streams[task.job], task.first, task.count,
                 job.words.data + (task.first - job.first) * job.layout.word_bytes,
                 job.words.size >= kStreamingFromBytes);
-  });
+  };
+  RunWithScratch<WordReader>(tasks.size(), threads, decode, meanwhile);
 }
 
 void GatherRows(const Layout& layout, Bytes stream_bytes, uint64_t rows, uint64_t row_words,

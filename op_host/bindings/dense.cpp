@@ -31,8 +31,9 @@ std::vector<uint64_t> EncodeAll(
   return Encode(JobsOf<EncodeJob>(jobs), threads, meanwhile);
 }
 
-void DecodeAll(const std::vector<std::tuple<Layout, Bytes, uint64_t, Bytes>>& jobs, int threads) {
-  Decode(JobsOf<DecodeJob>(jobs), threads);
+void DecodeAll(const std::vector<std::tuple<Layout, Bytes, uint64_t, Bytes>>& jobs, int threads,
+               const Meanwhile& meanwhile) {
+  Decode(JobsOf<DecodeJob>(jobs), threads, meanwhile);
 }
 
 std::pair<uint32_t, std::vector<uint64_t>> SampledUnits(Layout layout, uint64_t words,
@@ -76,7 +77,8 @@ HANS_NPU_BINDINGS(Dense) {
   module.attr("DENSE_FRONT_BYTES") = IndexAt(kTableBytes);
   module.def("dense_encode", &EncodeAll, py::arg("jobs"), py::arg("threads"),
              py::arg("meanwhile") = py::none(), WithoutGil());
-  module.def("dense_decode", &DecodeAll, WithoutGil());
+  module.def("dense_decode", &DecodeAll, py::arg("jobs"), py::arg("threads"),
+             py::arg("meanwhile") = py::none(), WithoutGil());
   module.def("dense_gather", &GatherRows, WithoutGil());
   module.def("dense_linear", &Linear, WithoutGil());
   module.def("dense_sample", &SampledUnits);

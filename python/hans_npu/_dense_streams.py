@@ -1,6 +1,6 @@
 """Dense streams cut to size, many at a time: what compressed tensors are made of."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -13,6 +13,9 @@ from hans_npu.dense import fit_table
 from hans_npu.ops._dense_layout import layout_of, words_in
 from hans_npu.ops._library import mark_written, require_usable
 from hans_npu.ops.dense import require_table, stream_bound
+
+# Called once, on the calling thread, while the other threads code.
+Meanwhile = Callable[[], None] | None
 
 
 def encode(
@@ -50,9 +53,13 @@ def _encode_by_operator(x: torch.Tensor, table: torch.Tensor) -> torch.Tensor:
     return stream[: int(size)].clone()
 
 
-def decode(streams: Sequence[torch.Tensor], outs: Sequence[torch.Tensor]) -> None:
+def decode(
+    streams: Sequence[torch.Tensor], outs: Sequence[torch.Tensor], meanwhile: Meanwhile = None
+) -> None:
     """Fill each of `outs`, which are contiguous and the caller's own, from its stream."""
     if any(kernels_for(stream) for stream in streams):
+        if meanwhile:
+            meanwhile()
         for stream, out in zip(streams, outs, strict=True):
             with checked_status(stream) as status:
                 torch.ops.hans.dense_decode.out(stream, out=out, status=status)
@@ -61,7 +68,7 @@ def decode(streams: Sequence[torch.Tensor], outs: Sequence[torch.Tensor]) -> Non
         (layout_of(out.dtype), span(stream), 0, span(out))
         for stream, out in zip(streams, outs, strict=True)
     ]
-    _core.dense_decode(jobs, torch.get_num_threads())
+    _core.dense_decode(jobs, torch.get_num_threads(), meanwhile)
     mark_written(*outs)
 
 

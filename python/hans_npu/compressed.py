@@ -188,7 +188,11 @@ def decompress(
     return list(out)
 
 
-def decode_into(compressed: Sequence[CompressedTensor], outs: Sequence[torch.Tensor]) -> None:
+def decode_into(
+    compressed: Sequence[CompressedTensor],
+    outs: Sequence[torch.Tensor],
+    meanwhile: _dense_streams.Meanwhile = None,
+) -> None:
     """`decompress` for arguments that are already checked."""
     streams, targets = [], []
     for c, target in zip(compressed, outs, strict=True):
@@ -200,7 +204,7 @@ def decode_into(compressed: Sequence[CompressedTensor], outs: Sequence[torch.Ten
         else:
             with checked_status(c.payload) as status:
                 torch.ops.hans.dense_decode.out(c.payload, out=target, status=status)
-    _dense_streams.decode(streams, targets)
+    _dense_streams.decode(streams, targets, meanwhile)
 
 
 def serialised(compressed: CompressedTensor) -> tuple[bytes, memoryview]:

@@ -53,11 +53,7 @@ class Checkpoint(Source):
         first, last = self.stored(entries[0]), self.stored(entries[-1])
         [room] = scratch.take([last.end - first.start])
         try:
-            if len(entries) == 1:
-                compressed = [self.read_compressed(entries[0], room)]
-            else:
-                compressed = self._read_neighbours(entries, room)
-            decode_into(compressed, tensors)
+            self._decode_neighbours(entries, room, tensors)
         except CorruptDataError:
             # One at a time, to name the tensor.
             for entry in entries:
@@ -65,11 +61,11 @@ class Checkpoint(Source):
             raise
         return tensors
 
-    def read_compressed(self, entry: Entry, room: np.ndarray | None = None) -> CompressedTensor:
+    def read_compressed(self, entry: Entry) -> CompressedTensor:
         with self._at(entry):
             head = self._read_head(entry)
             size = head.payload_bytes
-            row = np.empty(size, np.uint8) if room is None else room[:size]
+            row = np.empty(size, np.uint8)
             self._read_chunks(entry, head, row, 0, size)
             compressed = _wrapped(head, row)
             require_consistent(compressed)
@@ -100,21 +96,27 @@ class Checkpoint(Source):
             self._read_chunks(entry, head, row, max(begin, done), end)
             return compressed[start:stop]
 
-    def _read_neighbours(
-        self, entries: Sequence[Entry], room: np.ndarray
-    ) -> list[CompressedTensor]:
-        """With one read, since each alone is too small to share among threads."""
+    def _decode_neighbours(
+        self, entries: Sequence[Entry], room: np.ndarray, outs: Sequence[torch.Tensor]
+    ) -> None:
+        """With one read, since each alone may be too small to share among threads."""
         assert self.contents is not None
         self._read_stored(entries[0], room)
-        tensors, end = [], 0
+        containers, end = [], 0
         for entry in entries:
             start, end = end, end + self.stored(entry).nbytes
             head = _format.parse_head(self.contents, entry, room[start:end].data)
-            payload = room[start + head.size : end]
-            head.verify(payload.data)
-            tensors.append(_wrapped(head, payload))
-            require_consistent(tensors[-1])
-        return tensors
+            containers.append((head, room[start + head.size : end]))
+        compressed = [_wrapped(*container) for container in containers]
+        for c in compressed:
+            require_consistent(c)
+
+        def verify() -> None:
+            for head, payload in containers:
+                head.verify(payload.data)
+
+        # The decoders trust no byte, so they need not wait for the checksums.
+        decode_into(compressed, outs, verify)
 
     def _read_plain(self, entry: Entry, row: np.ndarray) -> torch.Tensor:
         with self._at(entry):

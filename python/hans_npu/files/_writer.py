@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import torch
 
 from hans_npu import _core
 from hans_npu._backend import kernels_for
+from hans_npu._dense_streams import Meanwhile
 from hans_npu._memory import packed, require_storage, span
 from hans_npu.compressed import CompressedTensor, compress, require_codec
 from hans_npu.files import _format, _header, _output
@@ -21,8 +22,6 @@ from hans_npu.ops._hans_arguments import DTYPES as HANS_DTYPES
 from hans_npu.ops.dense import stream_bound
 
 Storable = torch.Tensor | CompressedTensor
-# Called once, on the calling thread, while the others compress.
-Meanwhile = Callable[[], None] | None
 _FIT = (0, 0)  # As a table, this has one fitted to the tensor.
 
 
