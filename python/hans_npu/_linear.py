@@ -3,9 +3,12 @@
 import torch
 from torch.nn import functional
 
-from hans_npu._status import checked_status
+from hans_npu._status import checked_status, needs_own_status
 from hans_npu.compressed import CompressedTensor, decompress
 from hans_npu.ops.dense_linear import DTYPES
+
+# A small model calls `linear` hundreds of times a token, and each microsecond in it shows.
+_dense_linear = torch.ops.hans.dense_linear.default
 
 
 def linear(
@@ -27,19 +30,21 @@ def linear(
             f"cannot multiply x of shape {tuple(x.shape)} by a weight of shape "
             f"{tuple(weight.shape)}: it needs (..., in_features) and (out_features, in_features)"
         )
-    autocast = torch.is_autocast_enabled(x.device.type)
+    device_type = "cpu" if x.is_cpu else x.device.type
+    autocast = torch.is_autocast_enabled(device_type)
     if x.dtype != weight.dtype and not autocast:
         raise ValueError(f"x must be {weight.dtype} like the weight, not {x.dtype}")
-    if autocast and torch.get_autocast_dtype(x.device.type) == weight.dtype:
+    if autocast and torch.get_autocast_dtype(device_type) == weight.dtype:
         x, bias = x.to(weight.dtype), None if bias is None else bias.to(weight.dtype)
     elif autocast:
         return functional.linear(x, _whole(weight, status), bias)
     if weight.codec != "dense" or weight.dtype not in DTYPES:
         return functional.linear(x, _whole(weight, status), bias)
-    with checked_status(weight.payload, status) as status:
-        return torch.ops.hans.dense_linear(
-            x, weight.payload, weight.shape[0], bias, exact, status=status
-        )
+    arguments = x, weight.payload, weight.shape[0], bias, exact
+    if not needs_own_status(weight.payload, status):
+        return _dense_linear(*arguments, status=status)
+    with checked_status(weight.payload) as status:
+        return _dense_linear(*arguments, status=status)
 
 
 def _whole(weight: CompressedTensor, status: torch.Tensor | None) -> torch.Tensor:

@@ -9,16 +9,17 @@ from hans_npu._backend import kernels_for
 from hans_npu._core import CorruptDataError
 
 
+def needs_own_status(data: torch.Tensor, callers: torch.Tensor | None) -> bool:
+    """Not if the caller has one, in a compiled graph, or for CPU code, which raises by itself."""
+    return callers is None and not torch.compiler.is_compiling() and kernels_for(data) is not None
+
+
 @contextlib.contextmanager
 def checked_status(
     data: torch.Tensor, callers: torch.Tensor | None = None
 ) -> Iterator[torch.Tensor | None]:
-    """A status for the operators that decode `data`, read back at the end of the block.
-
-    Nothing is read back if the caller has a status of its own, in a compiled graph, or where the
-    CPU code runs, which raises by itself.
-    """
-    if callers is not None or torch.compiler.is_compiling() or kernels_for(data) is None:
+    """A status for the operators that decode `data`. One made here is read back at the end."""
+    if not needs_own_status(data, callers):
         yield callers
         return
     status = torch.zeros(1, dtype=torch.int32, device=data.device)
