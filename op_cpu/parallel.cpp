@@ -23,14 +23,24 @@ struct Job {
   std::atomic<size_t> next_index{0};
   std::atomic<bool> failed{false};
   std::exception_ptr error{};
+  std::exception_ptr meanwhile_error{};
 };
+
+void RunMeanwhile(Job& job) {
+  try {
+    job.meanwhile();
+  } catch (...) {
+    job.meanwhile_error = std::current_exception();
+    job.failed = true;
+  }
+}
 
 void Work(void* argument) {
   Job& job = *static_cast<Job*>(argument);
+  if (job.meanwhile && std::this_thread::get_id() == job.caller) RunMeanwhile(job);
+  const int worker = job.next_worker++;
+  if (worker >= job.workers) return;
   try {
-    if (job.meanwhile && std::this_thread::get_id() == job.caller) job.meanwhile();
-    const int worker = job.next_worker++;
-    if (worker >= job.workers) return;
     for (size_t index; !job.failed && (index = job.next_index++) < job.count;) {
       job.task(index, worker);
     }
@@ -81,6 +91,7 @@ void ParallelFor(size_t count, int threads, const std::function<void(size_t, int
   } else {
     WorkOnNewThreads(job);
   }
+  if (job.meanwhile_error) std::rethrow_exception(job.meanwhile_error);
   if (job.error) std::rethrow_exception(job.error);
 }
 

@@ -7,6 +7,7 @@
 namespace hans_npu::cpu {
 
 // Other work for the calling thread alone, which it does while the others start on the tasks.
+// Its exception goes before any task's, since it may be the user's Ctrl-C.
 using Meanwhile = std::function<void()>;
 
 // Calls task(index, worker) for each index below count, on at most `threads` threads, the caller

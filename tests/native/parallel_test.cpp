@@ -1,5 +1,7 @@
 #include "op_cpu/parallel.h"
 
+#include <atomic>
+#include <chrono>
 #include <stdexcept>
 #include <thread>
 
@@ -37,4 +39,17 @@ int main() {
       }));
     }
   }
+
+  std::atomic<bool> thrown{false};
+  const auto failing_task = [&](size_t, int) {
+    thrown = true;
+    throw std::length_error("from a task");
+  };
+  CHECK(hans_npu::testing::Throws<std::range_error>([&] {
+    ParallelFor(2, 2, failing_task, [&] {
+      while (!thrown) std::this_thread::yield();
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));
+      throw std::range_error("from the caller, later");
+    });
+  }));
 }

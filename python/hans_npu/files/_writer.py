@@ -45,7 +45,7 @@ def save_file(
     with _output.staged(target) as new:
         with new.open("xb") as file:
             writer = _format.Writer(file, plain)
-            # Writing takes one thread, so it does each batch while the others compress the next.
+            # Writing takes one thread, so a batch is written during the next one's dense coding.
             ready: list[CompressedTensor] = []
             scratches = itertools.cycle((Scratch(), Scratch()))
             for batch in batches(plain.entries):
