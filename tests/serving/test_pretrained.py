@@ -63,9 +63,9 @@ def test_no_weight_is_decoded_while_it_loads(tmp_path, monkeypatch):
     _, small = folders(tmp_path)
     decode, sizes = hans_npu._core.dense_decode, []
 
-    def recording(jobs, threads):
+    def recording(jobs, *rest):
         sizes.extend(out[1] for *_, out in jobs)
-        decode(jobs, threads)
+        decode(jobs, *rest)
 
     monkeypatch.setattr(hans_npu._core, "dense_decode", recording)
     model = load(small)
