@@ -40,16 +40,18 @@ int main() {
     }
   }
 
-  std::atomic<bool> thrown{false};
-  const auto failing_task = [&](size_t, int) {
-    thrown = true;
-    throw std::length_error("from a task");
-  };
   CHECK(hans_npu::testing::Throws<std::range_error>([&] {
-    ParallelFor(2, 2, failing_task, [&] {
-      while (!thrown) std::this_thread::yield();
-      std::this_thread::sleep_for(std::chrono::milliseconds(20));
-      throw std::range_error("from the caller, later");
-    });
+    std::atomic<bool> thrown{false};
+    ParallelFor(
+        2, 2,
+        [&](size_t, int) {
+          thrown = true;
+          throw std::length_error("from a task");
+        },
+        [&] {
+          while (!thrown) std::this_thread::yield();
+          std::this_thread::sleep_for(std::chrono::milliseconds(20));
+          throw std::range_error("from the caller, later");
+        });
   }));
 }
