@@ -31,6 +31,18 @@ def encode(
     tensors = [packed(x) for x in tensors]
     # NumPy's arrays, unlike tensors, shrink in place, and pages that stay untouched cost nothing.
     streams = [np.empty(stream_bound(x.numel(), x.dtype), np.uint8) for x in tensors]
+    for stream, size in zip(streams, encode_into(tensors, streams, table), strict=True):
+        stream.resize(size, refcheck=False)
+    return [torch.from_numpy(stream) for stream in streams]
+
+
+def encode_into(
+    tensors: Sequence[torch.Tensor],
+    streams: Sequence[np.ndarray],
+    table: torch.Tensor | None = None,
+    meanwhile: Meanwhile = None,
+) -> list[int]:
+    """Write packed CPU tensors to rows of `stream_bound` bytes, and return the bytes used."""
     jobs = [
         (
             layout_of(x.dtype),
@@ -41,11 +53,7 @@ def encode(
         )
         for x, stream in zip(tensors, streams, strict=True)
     ]
-    for stream, size in zip(
-        streams, _core.dense_encode(jobs, torch.get_num_threads()), strict=True
-    ):
-        stream.resize(size, refcheck=False)
-    return [torch.from_numpy(stream) for stream in streams]
+    return _core.dense_encode(jobs, torch.get_num_threads(), meanwhile)
 
 
 def _encode_by_operator(x: torch.Tensor, table: torch.Tensor) -> torch.Tensor:

@@ -8,21 +8,18 @@ from pathlib import Path
 
 import torch
 
-from hans_npu import _core
 from hans_npu._backend import kernels_for
-from hans_npu._dense_streams import Meanwhile
-from hans_npu._memory import packed, require_storage, span
+from hans_npu._dense_streams import Meanwhile, encode_into
+from hans_npu._memory import packed, require_storage
 from hans_npu.compressed import CompressedTensor, compress, require_codec
 from hans_npu.files import _format, _header, _output
 from hans_npu.files._buffers import Scratch, batches
 from hans_npu.files._header import Entry, Header
 from hans_npu.files._source import StrPath
-from hans_npu.ops._dense_layout import layout_of, words_in
 from hans_npu.ops._hans_arguments import DTYPES as HANS_DTYPES
 from hans_npu.ops.dense import stream_bound
 
 Storable = torch.Tensor | CompressedTensor
-_FIT = (0, 0)  # As a table, this has one fitted to the tensor.
 
 
 def save_file(
@@ -84,15 +81,10 @@ def _dense_in_scratch(
 ) -> list[CompressedTensor]:
     """`compress` gives each stream new memory, whose page faults would be a third of a save."""
     rows = scratch.take(stream_bound(x.numel(), x.dtype) for x in tensors)
-    streams = [torch.from_numpy(row) for row in rows]
-    jobs = [
-        (layout_of(x.dtype), span(x), words_in((x.shape or [1])[-1], x.dtype), _FIT, span(stream))
-        for x, stream in zip(tensors, streams, strict=True)
-    ]
-    sizes = _core.dense_encode(jobs, torch.get_num_threads(), meanwhile)
+    sizes = encode_into(tensors, rows, meanwhile=meanwhile)
     return [
-        CompressedTensor(stream[:size], x.shape, x.dtype)
-        for x, stream, size in zip(tensors, streams, sizes, strict=True)
+        CompressedTensor(torch.from_numpy(row[:size]), x.shape, x.dtype)
+        for x, row, size in zip(tensors, rows, sizes, strict=True)
     ]
 
 
