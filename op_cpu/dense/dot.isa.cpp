@@ -7,9 +7,6 @@ HANS_NPU_PATH_BEGIN
 namespace hans_npu::cpu::dense::HANS_NPU_PATH {
 namespace {
 
-// Sums start afresh this often, which keeps their rounding error near that of pairwise summation.
-constexpr size_t kSumColumns = 32 * kLanes;
-
 #if defined(HANS_NPU_PATH_AVX512)
 // Two bf16 in each lane, at twice the rate. In assembly, since not every such processor has it.
 struct Bfloat16Pairs : Float32 {

@@ -11,6 +11,8 @@ namespace hans_npu::cpu::dense::HANS_NPU_PATH {
 using Floats = VectorOf<float>;
 using Bits = VectorOf<uint32_t>;
 constexpr size_t kLanes = kVectorBytes / sizeof(float);
+// Sums start afresh this often, which keeps their rounding error near that of pairwise summation.
+constexpr size_t kSumColumns = 32 * kLanes;
 #if defined(HANS_NPU_512_BITS) || defined(HANS_NPU_PATH_NEON)
 constexpr size_t kSumRegisters = 16;
 #else

@@ -13,12 +13,14 @@
 HANS_NPU_PATH_BEGIN
 namespace hans_npu::cpu::dense::avx2 {
 
+using vector::avx2::Lookup16;
+
 // Tables by a pair of entries: their low bits, then their high bits.
 //
 // An entry's pick is, if it escapes, how many escape before it among its 16. Otherwise the top bit
 // is set, which makes a shuffle of the escaped list give 0, and the code stands below that.
 struct PairTables {
-  static constexpr uint8_t kEscape = 3;
+  static constexpr uint8_t kEscape = SymbolsOf(2);
   static constexpr uint8_t kNamed = 0x80;
   uint8_t picks[2][16] = {};
   uint8_t escapes[16] = {};
@@ -71,10 +73,6 @@ class NarrowTierDecoder {
  private:
   using U8 = vector::avx2::U8;
   static constexpr PairTables kTables{};
-
-  static HANS_NPU_INLINE U8 Lookup16(const uint8_t* table, U8 indices) {
-    return vector::avx2::Lookup16(table, indices);
-  }
 
   // Even sixteens of entries go to the low half and odd ones to the high, as unpacking needs.
   static HANS_NPU_INLINE Vector Dealt(const uint8_t* row) {

@@ -10,7 +10,7 @@ namespace {
 // A vector of each plane makes this many of fp32.
 constexpr size_t kParts = sizeof(float);
 // All of a block's rows take their turn at these columns, while their x and offsets stay in L1.
-constexpr size_t kStripColumns = Lesser<size_t>(Offsets::kRun, 32 * kParts * kLanes);
+constexpr size_t kStripColumns = Lesser<size_t>(Offsets::kRun, kParts* kSumColumns);
 
 // Words `begin` to `end` of the planes, all in one row.
 template <typename Type, size_t kBatch>
