@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 import torch
 
-from hans_npu import _backend, _device
 from hans_npu._core import Chip, Launch
-from hans_npu._memory import span
+from hans_npu._runtime import backend, device
+from hans_npu._runtime.memory import span
 
 __all__ = ["emulate", "run_mode"]
 
@@ -20,7 +20,7 @@ def run_mode() -> str | None:
     """The CMAKE_ASC_RUN_MODE of this build: "npu", "cpu" or "sim", or None if it had no CANN."""
     if importlib.util.find_spec(_EMULATOR):
         return importlib.import_module(_EMULATOR).run_mode
-    return "npu" if _device.is_built() else None
+    return "npu" if device.is_built() else None
 
 
 class _Emulator:
@@ -29,7 +29,7 @@ class _Emulator:
         self._native = importlib.import_module(_EMULATOR)
 
     def launch(self, launch: Launch, *buffers: torch.Tensor | None) -> None:
-        _device.require_cores(launch, self.chip)
+        device.require_cores(launch, self.chip)
         spans = [None if buffer is None else span(buffer) for buffer in buffers]
         self._native.launch(launch.kernel, launch.blocks, launch.plan, spans)
 
@@ -42,5 +42,5 @@ def emulate(soc: str = "Ascend910B1") -> Iterator[None]:
             "this build of hans_npu cannot emulate: source CANN's set_env.sh and reinstall with "
             "CMAKE_ARGS=-DCMAKE_ASC_RUN_MODE=cpu (or =sim)"
         )
-    with _backend.serving_cpu_tensors(_Emulator(soc)):
+    with backend.serving_cpu_tensors(_Emulator(soc)):
         yield

@@ -7,10 +7,11 @@ from typing import Any, overload
 import numpy as np
 import torch
 
-from hans_npu import _container, _core, _dense_streams, _hans_streams, _rows
-from hans_npu._backend import plain
-from hans_npu._memory import empty, is_lazy, require_disjoint, require_storage
-from hans_npu._status import checked_status
+from hans_npu._codecs import codec_for, codec_named, container
+from hans_npu._codecs.protocol import Codec, Meanwhile, Room
+from hans_npu._codecs.rows import select
+from hans_npu._runtime.backend import plain
+from hans_npu._runtime.memory import empty, require_disjoint, require_storage
 from hans_npu.ops._dense_layout import layout_of
 from hans_npu.ops._library import require_usable
 from hans_npu.ops.dense import require_bytes
@@ -23,7 +24,7 @@ Buffer = bytes | bytearray | memoryview | np.ndarray
 class CompressedTensor:
     """A tensor held losslessly in `payload`, one row of uint8 on the CPU or an NPU.
 
-    The constructor copies and reads nothing. A dense payload is a stream cut to its size.
+    The constructor copies and reads nothing. The payload is a stream cut to its size.
     """
 
     __slots__ = ("__weakref__", "codec", "dtype", "payload", "shape")
@@ -32,7 +33,7 @@ class CompressedTensor:
         self, payload: torch.Tensor, shape: Sequence[int], dtype: torch.dtype, codec: str = "dense"
     ) -> None:
         require_bytes("payload", payload)
-        require_codec(codec)
+        codec_named(codec)
         layout_of(dtype)
         if any(size < 0 for size in shape):
             raise ValueError(f"shape must not be negative, got {tuple(shape)}")
@@ -74,31 +75,13 @@ class CompressedTensor:
         return self.shape[0]
 
     def __getitem__(self, index: Any) -> torch.Tensor:
-        """Index as a tensor does. The dense codec decodes only the blocks of the rows chosen."""
-        rows, then = _rows.select(index, self.shape)
-        if rows is None or self.codec != "dense":
+        """Index as a tensor does, decoding as little beyond the rows chosen as the codec can."""
+        rows, then = select(index, self.shape)
+        if rows is None:
             return decompress(self)[index]
         if isinstance(rows, range):
-            return self._decode_rows(rows)[then]
-        return self._gather_rows(rows)
-
-    def _decode_rows(self, rows: range) -> torch.Tensor:
-        row_values = math.prod(self.shape[1:])
-        if len(rows) > 1 and (rows.step - 1) * row_values >= _core.DENSE_BLOCK_WORDS:
-            return self._gather_rows(torch.arange(rows.start, rows.stop, rows.step, device="cpu"))
-        first = rows.start * row_values
-        shape = (rows[-1] + 1 - rows.start if rows else 0, *self.shape[1:])
-        with checked_status(self.payload) as status:
-            decoded = torch.ops.hans.dense_decode(
-                self.payload, shape, self.dtype, first, status=status
-            )
-        return decoded[:: rows.step]
-
-    def _gather_rows(self, rows: torch.Tensor) -> torch.Tensor:
-        with checked_status(self.payload) as status:
-            return torch.ops.hans.dense_gather(
-                self.payload, self.shape, self.dtype, rows.to(self.device), status=status
-            )
+            return codec_named(self.codec).decode_rows(self, rows)[then]
+        return codec_named(self.codec).gather(self, rows.to(self.device))
 
     def to_bytes(self) -> bytes:
         """The payload with its shape, dtype and checksums, for a disk or a network."""
@@ -109,7 +92,7 @@ class CompressedTensor:
         """A CPU copy of what `to_bytes` wrote. Any damage raises CorruptDataError."""
         view = memoryview(data.cpu().numpy() if isinstance(data, torch.Tensor) else data)  # type: ignore[arg-type]
         view = view.cast("B") if view.nbytes else memoryview(b"")
-        head = _container.parse_head(view, len(view))
+        head = container.parse_head(view, len(view))
         head.verify(view[head.size :])
         payload = torch.from_numpy(np.array(view[head.size :]))
         compressed = cls(payload, head.shape, head.dtype, head.codec)
@@ -148,19 +131,33 @@ def compress(
     """
     if isinstance(tensors, torch.Tensor):
         return compress([tensors], codec, table)[0]
-    require_codec(codec)
+    wanted = codec_named(codec)
     _require_list("tensors", tensors, torch.Tensor)
+    codecs = [codec_for(wanted, x.dtype) if wanted.falls_back else wanted for x in tensors]
+    return encode_each(tensors, codecs, table)
+
+
+def encode_each(
+    tensors: Sequence[torch.Tensor],
+    codecs: Sequence[Codec],
+    table: torch.Tensor | None = None,
+    room: Room = None,
+    meanwhile: Meanwhile = None,
+) -> list[CompressedTensor]:
+    """`compress` with a codec for each tensor. `room` is asked once at most."""
     for x in tensors:
         if x.layout != torch.strided or x.is_nested:
             raise ValueError("a sparse or nested tensor cannot be compressed: make it dense first")
-    if codec == "dense":
-        payloads = _dense_streams.encode([plain(x) for x in tensors], table)
-    else:
-        payloads = [_hans_streams.encode(x, table) for x in tensors]
-    return [
-        CompressedTensor(payload, x.shape, x.dtype, codec)
-        for payload, x in zip(payloads, tensors, strict=True)
-    ]
+    results: dict[int, CompressedTensor] = {}
+    for codec, places in _places_of(codecs).items():
+        payloads = codec.encode([plain(tensors[at]) for at in places], table, room, meanwhile)
+        room = meanwhile = None
+        for at, payload in zip(places, payloads, strict=True):
+            x = tensors[at]
+            results[at] = CompressedTensor(payload, x.shape, x.dtype, codec.name)
+    if meanwhile:
+        meanwhile()
+    return [results[at] for at in range(len(tensors))]
 
 
 @overload
@@ -191,20 +188,21 @@ def decompress(
 def decode_into(
     compressed: Sequence[CompressedTensor],
     outs: Sequence[torch.Tensor],
-    meanwhile: _dense_streams.Meanwhile = None,
+    meanwhile: Meanwhile = None,
 ) -> None:
     """`decompress` for arguments that are already checked."""
-    streams, targets = [], []
-    for c, target in zip(compressed, outs, strict=True):
-        if c.codec == "hans":
-            _hans_streams.decode(c.payload, target)
-        elif target.is_contiguous() and not is_lazy(target):
-            streams.append(c.payload)
-            targets.append(target)
-        else:
-            with checked_status(c.payload) as status:
-                torch.ops.hans.dense_decode.out(c.payload, out=target, status=status)
-    _dense_streams.decode(streams, targets, meanwhile)
+    for codec, places in _places_of([codec_named(c.codec) for c in compressed]).items():
+        codec.decode([compressed[at] for at in places], [outs[at] for at in places], meanwhile)
+        meanwhile = None
+    if meanwhile:
+        meanwhile()
+
+
+def _places_of(codecs: Sequence[Codec]) -> dict[Codec, list[int]]:
+    places: dict[Codec, list[int]] = {}
+    for at, codec in enumerate(codecs):
+        places.setdefault(codec, []).append(at)
+    return places
 
 
 def serialised(compressed: CompressedTensor) -> tuple[bytes, memoryview]:
@@ -213,20 +211,12 @@ def serialised(compressed: CompressedTensor) -> tuple[bytes, memoryview]:
     require_storage("payload", c.payload)
     require_consistent(c)
     payload = c.payload.numpy().data
-    return _container.pack_head(c.codec, c.dtype, c.shape, payload), payload
+    return container.pack_head(c.codec, c.dtype, c.shape, payload), payload
 
 
 def require_consistent(c: CompressedTensor) -> None:
     """The payload, on the CPU, must declare this shape and dtype, and its own length."""
-    if c.codec == "dense":
-        _dense_streams.extent(c.payload, c.numel(), c.dtype, 0, 0)
-    else:
-        _hans_streams.split(c.payload, c.shape, c.dtype)
-
-
-def require_codec(codec: str) -> None:
-    if codec not in _container.CODECS:
-        raise ValueError(f"codec must be one of {', '.join(_container.CODECS)}, not {codec!r}")
+    codec_named(c.codec).require_consistent(c)
 
 
 def _require_list(name: str, items: object, kind: type) -> None:

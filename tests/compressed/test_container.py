@@ -8,7 +8,8 @@ import torch
 from xxhash import xxh3_64_intdigest
 
 from dense_cases import LAYOUT_DTYPES, bytes_of, make
-from hans_npu import CompressedTensor, CorruptDataError, _container, compress, decompress
+from hans_npu import CompressedTensor, CorruptDataError, compress, decompress
+from hans_npu._codecs import container
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 from_bytes = CompressedTensor.from_bytes
@@ -78,7 +79,7 @@ def test_a_newer_version_and_foreign_data_are_named():
 @pytest.mark.parametrize("shape", [(5, 299), (2**20, 2**20), (2**61,), (0, 2**62, 2**62)])
 def test_a_false_shape_under_true_checksums_is_refused_without_allocating(codec, shape):
     payload = compress(sample_values()[:, :200], codec).payload.numpy().data
-    data = _container.pack_head(codec, torch.bfloat16, shape, payload) + payload
+    data = container.pack_head(codec, torch.bfloat16, shape, payload) + payload
     tracemalloc.start()
     with pytest.raises(CorruptDataError):
         from_bytes(data)

@@ -19,7 +19,7 @@ from dense_cases import (
     words_of,
 )
 from hans_npu import dense, reference
-from hans_npu._dense_streams import encode as encode_many
+from hans_npu._codecs.dense import Dense
 
 ops = torch.ops.hans
 SIZES = [0, 1, 2, 63, 64, 65, 1000, BLOCK - 1, BLOCK, BLOCK + 1, 2 * BLOCK + 777]
@@ -107,7 +107,7 @@ def test_the_thread_count_does_not_change_the_bytes():
     try:
         for threads in (1, 2, 5):
             torch.set_num_threads(threads)
-            for x, stream, wanted in zip(tensors, encode_many(tensors), expected, strict=True):
+            for x, stream, wanted in zip(tensors, Dense().encode(tensors), expected, strict=True):
                 assert torch.equal(stream, wanted)
                 assert bytes_of(ops.dense_decode(stream, x.shape, x.dtype)) == bytes_of(x)
     finally:
@@ -167,6 +167,6 @@ def test_a_lazy_conjugate_is_stored_by_value():
 @pytest.mark.slow
 def test_past_two_to_the_thirty_one_values():
     x = make("weights", (2**20 + 1,), torch.bfloat16).repeat(2049)
-    (stream,) = encode_many([x])
+    (stream,) = Dense().encode([x])
     assert torch.equal(ops.dense_decode(stream, [5000], x.dtype, 2**31), x[2**31 :][:5000])
     assert torch.equal(ops.dense_decode(stream, x.shape, x.dtype), x)

@@ -13,7 +13,7 @@ import safetensors.torch
 import torch
 
 from checkpoint_cases import contents, flip, model_folder
-from hans_npu import _container
+from hans_npu._codecs import container
 from hans_npu.files import _convert
 from hans_npu_cli.main import main
 
@@ -34,7 +34,7 @@ def run(capsys):
     torch.set_num_threads(threads)
 
 
-@pytest.mark.parametrize("codec", _container.CODECS)
+@pytest.mark.parametrize("codec", container.CODECS)
 def test_compress_verify_decompress(run, model, tmp_path, codec):
     compress = f"compress model small --codec {codec} --threads 3"
     for line in (compress, "verify small", "decompress small back"):

@@ -2,7 +2,8 @@ import pytest
 import torch
 
 import hans_npu
-from hans_npu import _backend, _device
+from hans_npu._runtime import backend as _backend
+from hans_npu._runtime import device as _device
 
 without_cann = pytest.mark.skipif(hans_npu.cann.run_mode() is not None, reason="built with CANN")
 

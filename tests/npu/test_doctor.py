@@ -2,7 +2,8 @@ import pytest
 import torch
 
 import hans_npu
-from hans_npu import _selftests, doctor
+from hans_npu import doctor
+from hans_npu.doctor import _selftests
 
 
 def test_every_backend_here_passes_every_self_test():
@@ -18,7 +19,10 @@ def test_every_backend_here_passes_every_self_test():
 
 def test_a_failure_is_reported_for_its_backend_alone(monkeypatch):
     def broken_on_scalar(device):
-        if hans_npu.cpu.active_path() == "scalar" and hans_npu._backend.simulator.get() is None:
+        if (
+            hans_npu.cpu.active_path() == "scalar"
+            and hans_npu._runtime.backend.simulator.get() is None
+        ):
             raise RuntimeError("wrong")
 
     monkeypatch.setattr(doctor, "SELF_TESTS", {"probe": broken_on_scalar})

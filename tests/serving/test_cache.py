@@ -8,7 +8,7 @@ from transformers import DynamicCache, LlamaConfig
 
 import hans_npu
 from dense_cases import make
-from hans_npu import _pages
+from hans_npu._layers import pages
 from hans_npu.integrations.transformers import CompressedCache
 from serving_cases import KINDS, count_read_backs, logits, same_bits, tiny, tiny_on, tokens
 
@@ -110,7 +110,7 @@ def test_a_step_reads_back_once_and_reports_damage(kernel_backend, monkeypatch):
         step(6)
         assert step(1) == 1
         assert step(1) == 2  # And the sizes of all the new pages.
-        monkeypatch.setattr(_pages, "MOST_UNTRIMMED_BYTES", 0)
+        monkeypatch.setattr(pages, "MOST_UNTRIMMED_BYTES", 0)
         assert step(4) > 6
         cache.layers[0].paged["values"]._sequences[0][0].payload[:4] = 0
         with pytest.raises(hans_npu.CorruptDataError):

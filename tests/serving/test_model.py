@@ -12,7 +12,7 @@ import transformers
 from torch import nn
 
 import hans_npu
-from hans_npu._skew import empty_skewed
+from hans_npu._layers.skew import empty_skewed
 from hans_npu.weight import CompressedWeight
 from serving_cases import (
     KINDS,

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import hans_npu
-from hans_npu import _backend
+from hans_npu._runtime.backend import kernels_for
 from mutation.check import PAIRING, ROOT, SURVIVED, mutate, unreached
 from simulator.bench import KERNELS, region, run, start
 
@@ -67,9 +67,9 @@ def test_simulations_nest_and_end():
     tensor = torch.zeros(1)
     with hans_npu.simulate("Ascend910B4") as outer:
         with hans_npu.simulate(cores=1) as inner:
-            assert _backend.kernels_for(tensor) is inner
-        assert _backend.kernels_for(tensor) is outer
-    assert _backend.kernels_for(tensor) is None
+            assert kernels_for(tensor) is inner
+        assert kernels_for(tensor) is outer
+    assert kernels_for(tensor) is None
     assert (outer.chip.vector_cores, outer.chip.cube_cores) == (40, 20)
     assert (inner.chip.vector_cores, inner.chip.cube_cores) == (1, 1)
 

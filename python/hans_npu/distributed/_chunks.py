@@ -7,14 +7,14 @@ from typing import Any
 
 import torch
 
-from hans_npu._backend import plain
 from hans_npu._core import CorruptDataError
-from hans_npu._memory import copy_bits, empty, is_lazy, packed
+from hans_npu._layers.weight import CompressedWeight
+from hans_npu._runtime.backend import plain
+from hans_npu._runtime.memory import copy_bits, empty, is_lazy, packed
 from hans_npu.compressed import CompressedTensor, compress, decompress
-from hans_npu.dense import stream_bound
 from hans_npu.distributed._frames import as_bytes, as_row
 from hans_npu.distributed._manifest import Item, Manifest, Piece, identity, items_of
-from hans_npu.weight import CompressedWeight
+from hans_npu.ops.dense import stream_bound
 
 
 def _sizes(chunk: list[Piece]) -> struct.Struct:

@@ -9,7 +9,7 @@ import torch
 from xxhash import xxh3_64_intdigest
 
 from hans_npu._core import CorruptDataError
-from hans_npu._memory import empty
+from hans_npu._runtime.memory import empty
 from hans_npu.distributed._link import Link
 
 # Three copies of the length, then the checksum. With one copy damaged, a receiver can still take

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import torch
 
-from hans_npu._container import DTYPES
+from hans_npu._codecs.container import DTYPES
 from hans_npu._core import CorruptDataError
-from hans_npu._memory import require_storage
+from hans_npu._layers.weight import CompressedWeight
+from hans_npu._runtime.memory import require_storage
 from hans_npu.compressed import CompressedTensor
 from hans_npu.ops._dense_layout import layout_of
-from hans_npu.weight import CompressedWeight
 
 VERSION = 1
 MAX_BYTES = 100_000_000

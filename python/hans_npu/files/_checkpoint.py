@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from hans_npu import _container, _dense_streams
-from hans_npu._container import CHUNK_BYTES
+from hans_npu._codecs import codec_named
+from hans_npu._codecs.container import CHUNK_BYTES, Head, head_bound
 from hans_npu._core import CorruptDataError
 from hans_npu.compressed import CompressedTensor, decode_into, decompress, require_consistent
 from hans_npu.files import _format, _header
@@ -85,15 +85,13 @@ class Checkpoint(Source):
             # Only the pages that are read into take memory.
             row = np.empty(head.payload_bytes, np.uint8)
             compressed = _wrapped(head, row)
-            if head.codec != "dense":
-                self._read_chunks(entry, head, row, 0, len(row))
-                return compressed[start:stop]
-            front = _dense_streams.front_bytes(compressed.numel(), dtype)
-            done = self._read_chunks(entry, head, row, 0, front)
-            begin, end = _dense_streams.extent(
-                compressed.payload, compressed.numel(), dtype, first, count
-            )
-            self._read_chunks(entry, head, row, max(begin, done), end)
+            done = 0
+
+            def fetch(begin: int, end: int) -> None:
+                nonlocal done
+                done = max(done, self._read_chunks(entry, head, row, max(begin, done), end))
+
+            codec_named(head.codec).fetch_rows(compressed, range(start, stop), fetch)
             return compressed[start:stop]
 
     def _decode_neighbours(
@@ -123,15 +121,15 @@ class Checkpoint(Source):
             self._read_stored(entry, row)
         return as_tensor(row, *entry.as_coded())
 
-    def _read_head(self, entry: Entry) -> _container.Head:
+    def _read_head(self, entry: Entry) -> Head:
         assert self.contents is not None
         size = self.stored(entry).nbytes
-        row = np.empty(min(size, _container.head_bound(len(entry.shape) or 1, size)), np.uint8)
+        row = np.empty(min(size, head_bound(len(entry.shape) or 1, size)), np.uint8)
         self._read_stored(entry, row)
         return _format.parse_head(self.contents, entry, row.data)
 
     def _read_chunks(
-        self, entry: Entry, head: _container.Head, payload: np.ndarray, start: int, end: int
+        self, entry: Entry, head: Head, payload: np.ndarray, start: int, end: int
     ) -> int:
         """Read and verify the chunks that hold these bytes, and return where the last ends."""
         if start >= end:
@@ -150,5 +148,5 @@ class Checkpoint(Source):
         return located(f"{self.path}: tensor {entry.name!r}")
 
 
-def _wrapped(head: _container.Head, row: np.ndarray) -> CompressedTensor:
+def _wrapped(head: Head, row: np.ndarray) -> CompressedTensor:
     return CompressedTensor(torch.from_numpy(row), head.shape, head.dtype, head.codec)

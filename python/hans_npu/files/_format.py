@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest, xxh3_128
 
-from hans_npu import _container
+from hans_npu._codecs import container
 from hans_npu._core import CorruptDataError
 from hans_npu.compressed import CompressedTensor, serialised
 from hans_npu.files import _catalogue, _header
@@ -153,9 +153,9 @@ def _malformed(error: Exception) -> CorruptDataError:
     return CorruptDataError(f"its {KEY_PREFIX}* metadata is malformed: {error}")
 
 
-def parse_head(contents: Contents, entry: Entry, data: memoryview) -> _container.Head:
+def parse_head(contents: Contents, entry: Entry, data: memoryview) -> container.Head:
     """The head of a tensor's container, which must be the one that the header vouches for."""
-    head = _container.parse_head(data, contents.stored[entry.name].nbytes)
+    head = container.parse_head(data, contents.stored[entry.name].nbytes)
     if xxh3_64_intdigest(data[: head.size]) != contents.heads[entry.name]:
         raise CorruptDataError("damaged head: it does not match the checksum in the file's header")
     if (head.dtype, head.shape) != entry.as_coded():

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from xxhash import xxh3_128_hexdigest
 
+from hans_npu._codecs import codec_named
 from hans_npu._core import CorruptDataError
-from hans_npu.compressed import require_codec
 from hans_npu.files import _convert, _manifest, _output, config
 from hans_npu.files._checkpoint import Checkpoint
 from hans_npu.files._convert import Progress
@@ -51,7 +51,7 @@ def compress_path(
     progress: Progress | None = None,
 ) -> Summary:
     """Write the compressed form of a file or folder, checked against the source, or nothing."""
-    require_codec(codec)
+    codec_named(codec)
     listing = list_model(Path(source))
     for name in sorted(listing.weights):
         with Checkpoint(listing.root / name) as file:

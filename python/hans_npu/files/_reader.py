@@ -4,8 +4,8 @@ from typing import Any, Literal, overload
 
 import torch
 
-from hans_npu import _rows
-from hans_npu._memory import copy_bits, empty
+from hans_npu._codecs.rows import select
+from hans_npu._runtime.memory import copy_bits, empty
 from hans_npu.compressed import CompressedTensor, compress, decompress
 from hans_npu.files._buffers import Scratch, batches, lasting_rows
 from hans_npu.files._checkpoint import Checkpoint
@@ -104,7 +104,7 @@ class TensorSlice:
         return self._entry.dtype
 
     def __getitem__(self, index: Any) -> torch.Tensor:
-        rows, then = _rows.select(index, self._entry.as_coded()[1])
+        rows, then = select(index, self._entry.as_coded()[1])
         if isinstance(rows, range):
             stop = rows[-1] + 1 if rows else rows.start
             part = self._file.read_rows(self._entry, rows.start, stop)[:: rows.step][then]

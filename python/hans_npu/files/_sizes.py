@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from hans_npu.compressed import require_codec, serialised
+from hans_npu._codecs import codec_named
+from hans_npu.compressed import serialised
 from hans_npu.files._checkpoint import Checkpoint
 from hans_npu.files._convert import Progress, compressed_tensors
 from hans_npu.files._listing import list_model
@@ -29,7 +30,7 @@ class ModelSizes:
 
 
 def measure(path: StrPath, *, codec: str = "dense", progress: Progress | None = None) -> ModelSizes:
-    require_codec(codec)
+    codec_named(codec)
     listing = list_model(Path(path))
     sizes = ModelSizes(True, [], 0)
     for name, advance in listing.in_turn(progress):

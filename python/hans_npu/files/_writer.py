@@ -8,16 +8,13 @@ from pathlib import Path
 
 import torch
 
-from hans_npu._backend import kernels_for
-from hans_npu._dense_streams import Meanwhile, encode_into
-from hans_npu._memory import packed, require_storage
-from hans_npu.compressed import CompressedTensor, compress, require_codec
+from hans_npu._codecs import codec_for, codec_named
+from hans_npu._codecs.protocol import Meanwhile
+from hans_npu.compressed import CompressedTensor, encode_each
 from hans_npu.files import _format, _header, _output
 from hans_npu.files._buffers import Scratch, batches
 from hans_npu.files._header import Entry, Header
 from hans_npu.files._source import StrPath
-from hans_npu.ops._hans_arguments import DTYPES as HANS_DTYPES
-from hans_npu.ops.dense import stream_bound
 
 Storable = torch.Tensor | CompressedTensor
 
@@ -33,7 +30,7 @@ def save_file(
 
     CompressedTensors are stored as they are. Tensors may have any strides and share memory.
     """
-    require_codec(codec)
+    codec_named(codec)
     plain = _plain_header(tensors, metadata)
     target = Path(filename).absolute()
     if target.exists() and not target.is_file():
@@ -42,7 +39,7 @@ def save_file(
     with _output.staged(target) as new:
         with new.open("xb") as file:
             writer = _format.Writer(file, plain)
-            # Writing takes one thread, so a batch is written during the next one's dense coding.
+            # Writing takes one thread, so a batch is written during the next one's coding.
             ready: list[CompressedTensor] = []
             scratches = itertools.cycle((Scratch(), Scratch()))
             for batch in batches(plain.entries):
@@ -57,35 +54,14 @@ def compress_each(
     tensors: Sequence[Storable], codec: str, scratch: Scratch, meanwhile: Meanwhile = None
 ) -> list[CompressedTensor]:
     """With `codec` where it takes the dtype, and dense elsewhere. Payloads may lie in `scratch`."""
-    results: dict[int, CompressedTensor] = {}
-    together: dict[int, torch.Tensor] = {}
-    for place, x in enumerate(tensors):
-        if isinstance(x, CompressedTensor):
-            results[place] = x
-            continue
-        x = x if x.device.type == "npu" else x.cpu()
-        if codec == "hans" and x.dtype in HANS_DTYPES:
-            results[place] = compress(x, codec)
-        elif kernels_for(x) or x.layout != torch.strided:
-            results[place] = compress(x)
-        else:
-            require_storage("a tensor", x)
-            together[place] = packed(x)
-    dense = _dense_in_scratch(list(together.values()), scratch, meanwhile)
-    results.update(zip(together, dense, strict=True))
-    return [results[place] for place in range(len(tensors))]
-
-
-def _dense_in_scratch(
-    tensors: list[torch.Tensor], scratch: Scratch, meanwhile: Meanwhile
-) -> list[CompressedTensor]:
-    """`compress` gives each stream new memory, whose page faults would be a third of a save."""
-    rows = scratch.take(stream_bound(x.numel(), x.dtype) for x in tensors)
-    sizes = encode_into(tensors, rows, meanwhile=meanwhile)
-    return [
-        CompressedTensor(torch.from_numpy(row[:size]), x.shape, x.dtype)
-        for x, row, size in zip(tensors, rows, sizes, strict=True)
+    wanted = codec_named(codec)
+    plain = [
+        x if x.device.type == "npu" else x.cpu() for x in tensors if isinstance(x, torch.Tensor)
     ]
+    codecs = [codec_for(wanted, x.dtype) for x in plain]
+    # `compress` gives each stream new memory, whose page faults would be a third of a save.
+    coded = iter(encode_each(plain, codecs, None, scratch.take, meanwhile))
+    return [next(coded) if isinstance(x, torch.Tensor) else x for x in tensors]
 
 
 def _plain_header(tensors: Mapping[str, Storable], metadata: dict[str, str] | None) -> Header:

@@ -3,7 +3,7 @@
 import torch
 
 from hans_npu import _core
-from hans_npu._backend import KernelBackend
+from hans_npu._runtime.backend import KernelBackend
 from hans_npu.ops._dense_layout import Layout
 
 

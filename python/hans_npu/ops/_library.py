@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch._subclasses.functional_tensor import FunctionalTensorMode
 
-from hans_npu._backend import plain
-from hans_npu._memory import require_storage
+from hans_npu._runtime.backend import plain
+from hans_npu._runtime.memory import require_storage
 
 # Library, not custom_op: a call costs a seventh as much, and the first does not import the
 # compiler. In return, an operator bumps the version of what it writes (see mark_written).

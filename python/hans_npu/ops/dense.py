@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import torch
 
 from hans_npu import _core
-from hans_npu._backend import kernels_for
-from hans_npu._memory import copy_bits, empty, is_lazy, packed, require_disjoint, span
+from hans_npu._runtime.backend import kernels_for
+from hans_npu._runtime.memory import copy_bits, empty, is_lazy, packed, require_disjoint, span
 from hans_npu.ops import _dense_kernels
 from hans_npu.ops._dense_layout import layout_of, words_in
 from hans_npu.ops._library import (

@@ -8,8 +8,8 @@ import torch
 from torch.nn import functional
 
 from hans_npu import _core
-from hans_npu._backend import kernels_for
-from hans_npu._memory import packed, span
+from hans_npu._runtime.backend import kernels_for
+from hans_npu._runtime.memory import packed, span
 from hans_npu.ops._autograd import differentiate, run_below_autograd
 from hans_npu.ops._dense_layout import layout_of
 from hans_npu.ops._library import define, require_status, require_usable

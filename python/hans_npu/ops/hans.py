@@ -7,8 +7,8 @@ from typing import Any
 import torch
 
 from hans_npu import _core
-from hans_npu._backend import kernels_for
-from hans_npu._memory import copy_bits, empty, packed, require_disjoint, span
+from hans_npu._runtime.backend import kernels_for
+from hans_npu._runtime.memory import copy_bits, empty, packed, require_disjoint, span
 from hans_npu.ops import _hans_kernels
 from hans_npu.ops._hans_arguments import (
     Buffers,

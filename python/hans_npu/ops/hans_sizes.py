@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 
 from hans_npu import _core
-from hans_npu._memory import require_storage, span
+from hans_npu._runtime.memory import require_storage, span
 from hans_npu.ops._hans_arguments import checked_cores, require_contiguous, require_dtype
 
 

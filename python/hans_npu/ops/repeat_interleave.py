@@ -6,8 +6,8 @@ from typing import Any
 import torch
 
 from hans_npu import _core
-from hans_npu._backend import KernelBackend, kernels_for
-from hans_npu._memory import empty, packed, require_disjoint, span
+from hans_npu._runtime.backend import KernelBackend, kernels_for
+from hans_npu._runtime.memory import empty, packed, require_disjoint, span
 from hans_npu.ops._autograd import differentiate, run_below_autograd
 from hans_npu.ops._library import define, mark_written, require_status, require_usable
 

@@ -5,8 +5,8 @@ from typing import Any
 import torch
 
 from hans_npu import _core
-from hans_npu._backend import kernels_for
-from hans_npu._memory import packed
+from hans_npu._runtime.backend import kernels_for
+from hans_npu._runtime.memory import packed
 from hans_npu.ops._autograd import differentiate, run_below_autograd
 from hans_npu.ops._library import define, require_usable
 

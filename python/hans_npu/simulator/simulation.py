@@ -10,8 +10,9 @@ from typing import Literal
 
 import torch
 
-from hans_npu import _backend, _sim
+from hans_npu import _sim
 from hans_npu._core import Chip, Launch
+from hans_npu._runtime import backend
 from hans_npu.simulator.cost import Cost, Line
 from hans_npu.simulator.trace import Timeline, trace_events
 
@@ -154,8 +155,8 @@ def simulate(
     if traced_cores < 0:
         raise ValueError(f"traced_cores must not be negative, but is {traced_cores}")
     simulation = Simulation(chip, profile, min(traced_cores, chip.vector_cores))
-    token = _backend.simulator.set(simulation)
+    token = backend.simulator.set(simulation)
     try:
         yield simulation
     finally:
-        _backend.simulator.reset(token)
+        backend.simulator.reset(token)

@@ -16,7 +16,8 @@ import torch_npu
 from torch.multiprocessing.reductions import StorageWeakRef
 
 import hans_npu
-from hans_npu import _backend, _device
+from hans_npu._runtime import backend as _backend
+from hans_npu._runtime import device as _device
 from hans_npu.ops._library import define
 
 hans_npu.__path__.append(os.environ["STANDIN_MODULES"])

@@ -15,7 +15,7 @@ from torch.utils._pytree import tree_map
 from torch.utils.weak import WeakTensorKeyDictionary
 
 import hans_npu
-from hans_npu import _device
+from hans_npu._runtime import device as _device
 
 hans_npu.__path__.append(os.environ["STANDIN_MODULES"])
 

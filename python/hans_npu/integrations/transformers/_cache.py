@@ -6,7 +6,7 @@ import torch
 from transformers import PreTrainedConfig
 from transformers.cache_utils import DynamicCache, DynamicLayer
 
-from hans_npu._pages import PageCoder, PagedTensor
+from hans_npu._layers.pages import PageCoder, PagedTensor
 
 
 def _states(name: str) -> Any:

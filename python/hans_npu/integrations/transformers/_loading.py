@@ -7,11 +7,11 @@ from typing import Any
 import torch
 from transformers.core_model_loading import ConversionOps, WeightConverter, is_dtensor
 
-from hans_npu._skew import copy_skewed, skew_at, skew_of
+from hans_npu._layers.model import Place, obstacle, usage_in
+from hans_npu._layers.skew import copy_skewed, skew_at, skew_of
+from hans_npu._layers.weight import CompressedWeight
 from hans_npu.compressed import CompressedTensor, decompress
 from hans_npu.files import safe_open
-from hans_npu.model import Place, obstacle, usage_in
-from hans_npu.weight import CompressedWeight
 
 
 class CompressedFiles:

@@ -10,12 +10,12 @@ from transformers.core_model_loading import WeightConverter, revert_weight_conve
 from transformers.quantizers import HfQuantizer, register_quantization_config, register_quantizer
 from transformers.utils.quantization_config import QuantizationConfigMixin
 
+from hans_npu._layers.model import Place, adopt, decompress_model, obstacle
+from hans_npu._layers.weight import CompressedWeight
 from hans_npu.compressed import CompressedTensor, compress
 from hans_npu.files import _format, _header
 from hans_npu.files.config import QUANT_METHOD, VERSION, require_servable
 from hans_npu.integrations.transformers._loading import CompressedFiles, Loader
-from hans_npu.model import Place, adopt, decompress_model, obstacle
-from hans_npu.weight import CompressedWeight
 
 # For planning a device map. A little under what real weights save, in bytes a value.
 _SAVED_BYTES = {torch.bfloat16: 0.6, torch.float32: 0.6, torch.float16: 0.25}

@@ -13,8 +13,8 @@ from vllm.model_executor.layers.utils import dispatch_cpu_unquantized_gemm
 from vllm.model_executor.model_loader.reload.layerwise import initialize_online_processing
 from vllm.utils.torch_utils import direct_register_custom_op
 
+from hans_npu._layers.weight import CompressedWeight
 from hans_npu.compressed import compress
-from hans_npu.weight import CompressedWeight
 
 
 @register_weight_loader_v2_supported_method

@@ -3,7 +3,7 @@
 import torch
 from torch.nn import functional
 
-from hans_npu._status import checked_status, needs_own_status
+from hans_npu._runtime.status import checked_status, needs_own_status
 from hans_npu.compressed import CompressedTensor, decompress
 from hans_npu.ops.dense_linear import DTYPES
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import torch
 from xxhash import xxh3_64_intdigest
 
+from hans_npu import _codecs
 from hans_npu._core import CorruptDataError
 
 MAGIC = b"HNSC"
@@ -15,7 +16,7 @@ VERSION = 1
 CHUNK_BYTES = 256 << 10
 MAX_RANK = 255
 # A position in either tuple is what the format stores: only append.
-CODECS = ("dense", "hans")
+CODECS = tuple(_codecs.CODECS)
 DTYPES = (
     *(torch.bool, torch.uint8, torch.int8, torch.uint16, torch.int16),
     *(torch.uint32, torch.int32, torch.uint64, torch.int64),

@@ -6,12 +6,11 @@ from collections.abc import Sequence
 
 import torch
 
-from hans_npu import _dense_streams
-from hans_npu._backend import kernels_for, plain
-from hans_npu._memory import empty
-from hans_npu._step import Statuses
-from hans_npu.compressed import CompressedTensor, compress
-from hans_npu.dense import fit_table
+from hans_npu._codecs.dense_table import fit_table
+from hans_npu._layers.step import Statuses
+from hans_npu._runtime.backend import kernels_for, plain
+from hans_npu._runtime.memory import empty
+from hans_npu.compressed import CompressedTensor, compress, decode_into
 
 # A device encodes into worst-case buffers. Past this much of them, waiting beats holding more.
 MOST_UNTRIMMED_BYTES = 64 << 20
@@ -44,7 +43,7 @@ class PageCoder:
         parts = out.view(-1).split([page.numel() for page in pages])
         status = self._statuses.beside(out)
         if status is None:
-            _dense_streams.decode([page.payload for page in pages], parts)
+            decode_into(pages, parts)
             return
         for page, part in zip(pages, parts, strict=True):
             stream = page.payload.to(out.device, non_blocking=True)

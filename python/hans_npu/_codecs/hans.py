@@ -6,16 +6,47 @@ from collections.abc import Sequence
 import torch
 
 from hans_npu import _core
+from hans_npu._codecs.protocol import Codec, Coded, Meanwhile, Room
 from hans_npu._core import CorruptDataError
-from hans_npu._memory import empty
-from hans_npu._status import checked_status
+from hans_npu._runtime.memory import empty
+from hans_npu._runtime.status import checked_status
 from hans_npu.ops._hans_arguments import DTYPES, Buffers, require_dtype
 from hans_npu.ops.hans_sizes import hans_buffer_sizes, hans_used_bytes
 
 _PDF_BYTES = _core.HANS_SYMBOLS * torch.int32.itemsize
 
 
-def encode(x: torch.Tensor, pdf: torch.Tensor | None) -> torch.Tensor:
+class Hans(Codec):
+    name = "hans"
+
+    def takes(self, dtype: torch.dtype) -> bool:
+        return dtype in DTYPES
+
+    def encode(
+        self,
+        tensors: Sequence[torch.Tensor],
+        table: torch.Tensor | None = None,
+        room: Room = None,
+        meanwhile: Meanwhile = None,
+    ) -> list[torch.Tensor]:
+        if meanwhile:
+            meanwhile()
+        return [_encode(x, table) for x in tensors]
+
+    def decode(
+        self, coded: Sequence[Coded], outs: Sequence[torch.Tensor], meanwhile: Meanwhile = None
+    ) -> None:
+        if meanwhile:
+            meanwhile()
+        for c, out in zip(coded, outs, strict=True):
+            with checked_status(c.payload) as status:
+                torch.ops.hans.decode.out(*_split(c), out=out, status=status)
+
+    def require_consistent(self, coded: Coded) -> None:
+        _split(coded)
+
+
+def _encode(x: torch.Tensor, pdf: torch.Tensor | None) -> torch.Tensor:
     require_dtype("a tensor for the hans codec", x.dtype)
     statistic = pdf is None
     if pdf is None:
@@ -30,13 +61,9 @@ def encode(x: torch.Tensor, pdf: torch.Tensor | None) -> torch.Tensor:
     return torch.cat(parts, out=empty([sum(map(len, parts))], torch.uint8, x.device))
 
 
-def decode(payload: torch.Tensor, out: torch.Tensor) -> None:
-    with checked_status(payload) as status:
-        torch.ops.hans.decode.out(*split(payload, out.shape, out.dtype), out=out, status=status)
-
-
-def split(payload: torch.Tensor, shape: Sequence[int], dtype: torch.dtype) -> Buffers:
+def _split(coded: Coded) -> Buffers:
     """Raises CorruptDataError unless the payload has the length that its header implies."""
+    payload, shape, dtype = coded.payload, coded.shape, coded.dtype
     if dtype not in DTYPES:
         raise CorruptDataError(f"a HANS stream cannot hold {dtype}")
     numel = math.prod(shape)

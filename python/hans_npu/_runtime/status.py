@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import torch
 
-from hans_npu._backend import kernels_for
 from hans_npu._core import CorruptDataError
+from hans_npu._runtime.backend import kernels_for
 
 
 def needs_own_status(data: torch.Tensor, callers: torch.Tensor | None) -> bool:

@@ -12,8 +12,10 @@ from typing import Any, Literal
 import torch
 
 import hans_npu
-from hans_npu import _backend, _device, cann, cpu
-from hans_npu._selftests import SELF_TESTS
+from hans_npu import cann, cpu
+from hans_npu._runtime.backend import serving_cpu_tensors
+from hans_npu._runtime.device import backend as npu_backend
+from hans_npu.doctor._selftests import SELF_TESTS
 
 __all__ = ["Check", "Report", "diagnose"]
 
@@ -72,7 +74,7 @@ def _version(package: str) -> str:
 
 @contextlib.contextmanager
 def _on_cpu(path: str) -> Iterator[None]:
-    with _backend.serving_cpu_tensors(None), cpu.force_path(path):
+    with serving_cpu_tensors(None), cpu.force_path(path):
         yield
 
 
@@ -97,7 +99,7 @@ def _test_npus(report: Report) -> None:
         device = f"npu:{index}"
         try:
             npu.init()
-            backend = _device.backend(index)
+            backend = npu_backend(index)
             chip = backend.chip
         except RuntimeError as error:
             report.checks.append(Check(device, "all", "failed", str(error)))

@@ -7,8 +7,8 @@ from typing import Protocol
 
 import torch
 
-from hans_npu import _device
 from hans_npu._core import Chip, Launch
+from hans_npu._runtime import device
 
 
 class KernelBackend(Protocol):
@@ -36,10 +36,10 @@ def kernels_for(tensor: torch.Tensor) -> KernelBackend | None:
     if tensor.is_cpu:
         return simulator.get()
     if tensor.device.type == "npu":
-        return _device.backend(tensor.device.index)
+        return device.backend(tensor.device.index)
     raise RuntimeError(f"hans_npu runs on CPU and NPU tensors, not on {tensor.device}")
 
 
 def plain(tensor: torch.Tensor) -> torch.Tensor:
     """The tensor itself, or a row-major copy if an NPU holds it in a format such as FRACTAL_NZ."""
-    return _device.module().plain(tensor) if tensor.device.type == "npu" else tensor
+    return device.module().plain(tensor) if tensor.device.type == "npu" else tensor

@@ -1,0 +1,1 @@
+"""What computes from compressed tensors: weights, products, KV pages and whole models."""
