@@ -1,8 +1,20 @@
+#include <tuple>
+
 #include "hans_npu/chip.h"
 #include "hans_npu/errors.h"
 #include "op_host/bindings/bindings.h"
 #include "op_host/tiling/launch.h"
 #include "op_host/tiling/parts.h"
+
+namespace {
+
+// A structured binding, so that a new field cannot be left out of equality.
+auto FieldsOf(const hans_npu::Chip& chip) {
+  const auto& [vector_cores, cube_cores, ub_bytes] = chip;
+  return std::tuple(vector_cores, cube_cores, ub_bytes);
+}
+
+}  // namespace
 
 PYBIND11_MODULE(_core, module) {
   using hans_npu::Chip;
@@ -19,7 +31,11 @@ PYBIND11_MODULE(_core, module) {
       .def_static("named", &hans_npu::ChipNamed)
       .def_readonly("vector_cores", &Chip::vector_cores)
       .def_readonly("cube_cores", &Chip::cube_cores)
-      .def_readonly("ub_bytes", &Chip::ub_bytes);
+      .def_readonly("ub_bytes", &Chip::ub_bytes)
+      .def(
+          "__eq__", [](const Chip& a, const Chip& b) { return FieldsOf(a) == FieldsOf(b); },
+          py::is_operator())
+      .def("__hash__", [](const Chip& chip) { return py::hash(py::cast(FieldsOf(chip))); });
 
   py::class_<Launch>(module, "Launch")
       .def_readonly("kernel", &Launch::kernel)

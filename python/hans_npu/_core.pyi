@@ -1,4 +1,12 @@
-from typing import Any
+"""The module that op_host/bindings builds. Each section follows one of its files."""
+
+from collections.abc import Callable, Sequence
+from typing import ClassVar, TypeAlias
+
+_Span: TypeAlias = tuple[int, int]  # An address and a size in bytes.
+_Layout: TypeAlias = tuple[int, Arrangement]  # The bytes of a word, and how they are arranged.
+
+# module.cpp
 
 class CorruptDataError(ValueError): ...
 
@@ -8,7 +16,7 @@ class Chip:
     ub_bytes: int
     def __init__(self, vector_cores: int, cube_cores: int, ub_bytes: int) -> None: ...
     @staticmethod
-    def named(soc: str) -> Chip: ...
+    def named(soc: str, /) -> Chip: ...
 
 class Launch:
     kernel: str
@@ -16,5 +24,222 @@ class Launch:
     plan: bytes
     workspace_bytes: int
 
-# Each operator's functions are declared by its file in op_host/bindings.
-def __getattr__(name: str) -> Any: ...
+# cpu_path.cpp
+
+def cpu_paths() -> list[str]: ...
+def cpu_path() -> str: ...
+def set_cpu_path(name: str, /) -> None: ...
+
+# dense.cpp
+
+DENSE_BLOCK_WORDS: int
+DENSE_ENTRY_BYTES: int
+DENSE_TABLE_BYTES: int
+DENSE_FRONT_BYTES: int
+
+class Arrangement:
+    __members__: ClassVar[dict[str, Arrangement]]
+    BYTES: ClassVar[Arrangement]
+    MINI_FLOAT: ClassVar[Arrangement]
+    HALF: ClassVar[Arrangement]
+    WIDE_FLOAT: ClassVar[Arrangement]
+    name: str
+    value: int
+
+# A job is a layout, the words, the length of a row, a table and the stream.
+def dense_encode(
+    jobs: Sequence[tuple[_Layout, _Span, int, _Span, _Span]],
+    threads: int,
+    meanwhile: Callable[[], object] | None = None,
+) -> list[int]: ...
+
+# A job is a layout, the stream, the first word wanted and where the words go.
+def dense_decode(
+    jobs: Sequence[tuple[_Layout, _Span, int, _Span]],
+    threads: int,
+    meanwhile: Callable[[], object] | None = None,
+) -> None: ...
+def dense_gather(
+    layout: _Layout,
+    stream: _Span,
+    rows: int,
+    row_words: int,
+    indices: _Span,
+    words: _Span,
+    threads: int,
+    /,
+) -> None: ...
+def dense_linear(
+    layout: _Layout,
+    stream: _Span,
+    batch: int,
+    rows: int,
+    columns: int,
+    x: _Span,
+    out: _Span,
+    threads: int,
+    /,
+) -> None: ...
+def dense_sample(layout: _Layout, words: int, row_words: int, /) -> tuple[int, list[int]]: ...
+def dense_fit(
+    layout: _Layout, source: _Span, words: int, row_words: int, table: _Span, /
+) -> None: ...
+def dense_extent(
+    layout: _Layout, stream: _Span, words: int, first: int, count: int, /
+) -> tuple[int, int]: ...
+
+# dense_tiling.cpp
+
+def tile_dense_encode(chip: Chip, layout: _Layout, words: int, /) -> Launch: ...
+def tile_dense_decode(
+    chip: Chip, layout: _Layout, stream_bytes: int, first_word: int, words: int, /
+) -> Launch: ...
+def tile_dense_gather(
+    chip: Chip, layout: _Layout, stream_bytes: int, rows: int, row_words: int, indices: int, /
+) -> Launch: ...
+
+# hans_cpu.cpp
+
+HANS_SYMBOLS: int
+HANS_HEADER_BYTES: int
+HANS_MAX_CORES: int
+HANS_PORTABLE_CORES: int
+
+def hans_worst_case_sizes(
+    values: int, item_bytes: int, reshuff: bool, cores: int | None, fixed_bytes: int | None, /
+) -> tuple[int, int, int]: ...
+def hans_used_bytes(header: _Span, /) -> tuple[int, int]: ...
+def hans_check_sizes(
+    values: int, item_bytes: int, mantissa_bytes: int, fixed_bytes: int, /
+) -> None: ...
+def hans_check_split(values: int, vector_cores: int, reshuff: bool, fixed_bytes: int, /) -> int: ...
+def hans_cpu_encode(
+    values: _Span,
+    item_bytes: int,
+    pdf: _Span,
+    mantissa: _Span,
+    fixed: _Span,
+    var: _Span,
+    statistic: bool,
+    reshuff: bool,
+    cores: int,
+    threads: int,
+    /,
+) -> None: ...
+def hans_cpu_decode(
+    values: _Span,
+    item_bytes: int,
+    pdf: _Span,
+    mantissa: _Span,
+    fixed: _Span,
+    var: _Span,
+    reshuff: bool,
+    threads: int,
+    /,
+) -> None: ...
+
+# hans_kernels.cpp
+
+def plan_hans_encode(
+    chip: Chip,
+    values: int,
+    item_bytes: int,
+    fixed_bytes: int,
+    var_bytes: int,
+    reshuff: bool,
+    statistic: bool,
+    cores: int,
+    /,
+) -> tuple[Launch | None, Launch, Launch]: ...
+def plan_hans_decode(
+    chip: Chip, values: int, item_bytes: int, fixed_bytes: int, var_bytes: int, reshuff: bool, /
+) -> Launch: ...
+
+# matmul.cpp
+
+class MatmulType:
+    __members__: ClassVar[dict[str, MatmulType]]
+    float16: ClassVar[MatmulType]
+    bfloat16: ClassVar[MatmulType]
+    int8: ClassVar[MatmulType]
+    name: str
+    value: int
+
+class MatmulPlan:
+    grid: tuple[int, int]
+    tile: tuple[int, int]
+    chunk_k: int
+    step_k: int
+    l0b_slots: int
+    accumulators: int
+    def __init__(
+        self,
+        chip: Chip,
+        type: MatmulType,
+        wide_result: bool,
+        batch: int,
+        m: int,
+        n: int,
+        k: int,
+        transpose_a: bool,
+        transpose_b: bool,
+        batched_a: bool,
+        batched_b: bool,
+        /,
+    ) -> None: ...
+    def launch(self, chip: Chip, /) -> Launch: ...
+
+# memory.cpp
+
+def advise_huge_pages(memory: _Span, /) -> None: ...
+
+# read_file.cpp
+
+def read_file(descriptor: int, at: int, into: _Span, threads: int, /) -> int: ...
+
+# repeat_interleave.cpp
+
+class RepeatCounts:
+    total: int
+    def __init__(self, values: _Span, width: int, threads: int, /) -> None: ...
+
+def repeat_rows(
+    rows: _Span, counts: RepeatCounts, row_bytes: int, out: _Span, threads: int, /
+) -> None: ...
+def repeat_rows_evenly(
+    rows: _Span, count: int, row_bytes: int, out: _Span, threads: int, /
+) -> None: ...
+def tile_repeat_interleave(
+    chip: Chip, batches: int, rows: int, row_bytes: int, total: int, count_bytes: int, /
+) -> Launch: ...
+
+# sort.cpp
+
+class SortFormat:
+    __members__: ClassVar[dict[str, SortFormat]]
+    float16: ClassVar[SortFormat]
+    bfloat16: ClassVar[SortFormat]
+    float32: ClassVar[SortFormat]
+    name: str
+    value: int
+
+def tile_sort(
+    chip: Chip, rows: int, length: int, format: SortFormat, descending: bool, /
+) -> Launch: ...
+
+# splitter.cpp
+
+class Split:
+    cores: int
+    tile: int
+    def __init__(
+        self,
+        chip: Chip,
+        total: int,
+        grain: int,
+        ub_bytes_per_item: int,
+        ub_bytes_fixed: int,
+        least_share: int,
+        /,
+    ) -> None: ...
+    def share(self, core: int, /) -> tuple[int, int]: ...

@@ -1,7 +1,9 @@
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import hans_npu
 from hans_npu import _core
 
 KIB = 1024
@@ -48,3 +50,19 @@ def test_a_linear_layer_keeps_the_cores_evenly_busy(cores, m):
 def test_sizes_out_of_range_are_refused(shape):
     with pytest.raises(ValueError, match=f"M {shape[0]}, N {shape[1]} and K 1"):
         plan_for(*shape)
+
+
+def test_chips_are_equal_if_every_figure_is():
+    figures = [(40, 20, 1024), (8, 20, 1024), (40, 4, 1024), (40, 20, 512)]
+    assert len({_core.Chip(*each) for each in 2 * figures}) == len(figures)
+    assert _core.Chip(*figures[0]) != figures[0]
+
+
+def test_a_product_is_planned_once_for_each_kind_of_chip(monkeypatch):
+    planned, plan = [], _core.MatmulPlan
+    monkeypatch.setattr(_core, "MatmulPlan", lambda *given: planned.append(given) or plan(*given))
+    a, b = torch.ones(3, 37).half(), torch.ones(37, 11).half()
+    for soc in 2 * ["Ascend910B1", "Ascend910B3"]:
+        with hans_npu.simulate(soc=soc):  # Each has a Chip of its own, as each call on a card does.
+            torch.ops.hans.matmul(a, b)
+    assert [chip.cube_cores for chip, *_ in planned] == [24, 20]

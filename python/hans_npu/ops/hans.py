@@ -80,9 +80,8 @@ def _encode_out(
     values = packed(x)
     if backend is None:
         threads = torch.get_num_threads()
-        _core.hans_cpu_encode(
-            span(values), x.itemsize, *map(span, buffers), statistic, reshuff, cores, threads
-        )
+        spans = span(pdf), span(mantissa), span(fixed), span(var)
+        _core.hans_cpu_encode(span(values), x.itemsize, *spans, statistic, reshuff, cores, threads)
     else:
         _hans_kernels.encode(
             backend,
@@ -153,7 +152,8 @@ def _decode_out(
     values = out if in_place else empty(out.shape, out.dtype, out.device)
     if backend is None:
         threads = torch.get_num_threads()
-        _core.hans_cpu_decode(span(values), out.itemsize, *map(span, buffers), reshuff, threads)
+        spans = span(pdf), span(mantissa), span(fixed), span(var)
+        _core.hans_cpu_decode(span(values), out.itemsize, *spans, reshuff, threads)
     else:
         _hans_kernels.decode(
             backend, *_for_kernels(buffers), _flat(values), reshuff=reshuff, status=status

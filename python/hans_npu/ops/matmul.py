@@ -128,7 +128,7 @@ def _stored(operand: torch.Tensor, batch: torch.Size) -> tuple[torch.Tensor, boo
 
 
 @functools.lru_cache(maxsize=256)
-def _plan(chip: _core.Chip, *problem: object) -> _core.Launch:
+def _plan(chip: _core.Chip, *problem: Any) -> _core.Launch:
     """Cached, since the search for tiles takes as long as a small product does."""
     return _core.MatmulPlan(chip, *problem).launch(chip)
 

@@ -84,14 +84,16 @@ def _run(
     batches_per_slice = rows if given is None or given.numel() == 1 else 1
 
     if kernels is None:
-        run, counts, total = _core.repeat_rows_evenly, repeats, repeats
-        if given is not None:
-            given = given.contiguous()
-            run, counts = _core.repeat_rows, _read_counts(given)
-            total = counts.total
-            _require_size(output_size, batches_per_slice * total)
-        out = _allocate(x, before, batches_per_slice * total, after)
-        run(span(x), counts, row_bytes, span(out), torch.get_num_threads())
+        threads = torch.get_num_threads()
+        if given is None:
+            out = _allocate(x, before, batches_per_slice * repeats, after)
+            _core.repeat_rows_evenly(span(x), repeats, row_bytes, span(out), threads)
+            return out
+        given = given.contiguous()
+        counts = _read_counts(given)
+        _require_size(output_size, batches_per_slice * counts.total)
+        out = _allocate(x, before, batches_per_slice * counts.total, after)
+        _core.repeat_rows(span(x), counts, row_bytes, span(out), threads)
         return out
 
     total = repeats if given is None else _total(given, rows, output_size)
