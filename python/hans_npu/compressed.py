@@ -11,7 +11,14 @@ from hans_npu._codecs import codec_for, codec_named, container
 from hans_npu._codecs.protocol import Codec, Meanwhile, Room
 from hans_npu._codecs.rows import select
 from hans_npu._runtime.backend import plain
-from hans_npu._runtime.memory import empty, require_disjoint, require_storage
+from hans_npu._runtime.memory import (
+    Encoded,
+    copy_bits,
+    empty,
+    ordinary,
+    require_disjoint,
+    require_storage,
+)
 from hans_npu.ops._dense_layout import layout_of
 from hans_npu.ops._library import require_usable
 from hans_npu.ops.dense import require_bytes
@@ -145,9 +152,7 @@ def encode_each(
     meanwhile: Meanwhile = None,
 ) -> list[CompressedTensor]:
     """`compress` with a codec for each tensor. `room` is asked once at most."""
-    for x in tensors:
-        if x.layout != torch.strided or x.is_nested:
-            raise ValueError("a sparse or nested tensor cannot be compressed: make it dense first")
+    tensors = [ordinary(x, "a tensor to compress") for x in tensors]
     results: dict[int, CompressedTensor] = {}
     for codec, places in _places_of(codecs).items():
         payloads = codec.encode([plain(tensors[at]) for at in places], table, room, meanwhile)
@@ -181,7 +186,11 @@ def decompress(
         out = [empty(c.shape, c.dtype, c.device) for c in compressed]
     else:
         _require_outs(compressed, out)
-    decode_into(compressed, out)
+    places = [empty(x.shape, x.dtype, x.device) if isinstance(x, Encoded) else x for x in out]
+    decode_into(compressed, places)
+    for x, place in zip(out, places, strict=True):
+        if x is not place:
+            copy_bits(x, place)
     return list(out)
 
 
@@ -240,5 +249,7 @@ def _require_outs(compressed: Sequence[CompressedTensor], outs: Sequence[torch.T
                 f"out must be {c.dtype} of shape {tuple(c.shape)}, "
                 f"not {out.dtype} of shape {tuple(out.shape)}"
             )
+        if isinstance(out, Encoded):
+            continue
         require_usable(compressed=c.payload, out=out)
         require_disjoint({"out": out}, {"the payload": c.payload})

@@ -3,7 +3,7 @@
 import torch
 
 from hans_npu import _core
-from hans_npu._runtime.memory import packed, require_storage, span
+from hans_npu._runtime.memory import ordinary, packed, span
 from hans_npu.ops._dense_layout import layout_of, words_in
 
 
@@ -12,7 +12,7 @@ def fit_table(x: torch.Tensor) -> torch.Tensor:
 
     From a device, this reads a sample of `x` back to the host.
     """
-    require_storage("x", x)
+    x = ordinary(x, "x")
     layout, words = layout_of(x.dtype), words_in(x.numel(), x.dtype)
     row_words = words_in(x.shape[-1] if x.dim() else 1, x.dtype)
     source = packed(x)

@@ -12,6 +12,7 @@ from torch import nn
 from hans_npu._layers import step
 from hans_npu._layers.skew import copy_skewed, skew_of
 from hans_npu._layers.weight import CompressedWeight, Usage
+from hans_npu._runtime.ties import identity
 from hans_npu.ops.dense_linear import DTYPES
 
 
@@ -159,16 +160,8 @@ def _tied_places(model: nn.Module) -> Iterator[list[Place]]:
     for prefix, module in model.named_modules(remove_duplicate=False):
         for name, _ in module.named_parameters(prefix, recurse=False, remove_duplicate=False):
             place = Place(name, module, name.rpartition(".")[2])
-            groups[_identity(place.parameter)].append(place)
+            groups[identity(place.parameter)].append(place)
     return iter(groups.values())
-
-
-def _identity(x: torch.Tensor) -> object:
-    if isinstance(x, CompressedWeight):
-        return id(x.stored)
-    if _is_ordinary(x) and x.data_ptr():
-        return x.device, x.data_ptr(), x.dtype, x.shape, x.stride()
-    return id(x)
 
 
 def _is_ordinary(x: torch.Tensor) -> bool:

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import torch
 
 from hans_npu._codecs.dense_table import fit_table
-from hans_npu._layers.step import Statuses
 from hans_npu._runtime.backend import kernels_for, plain
 from hans_npu._runtime.memory import empty
+from hans_npu._runtime.status import Statuses
 from hans_npu.compressed import CompressedTensor, compress, decode_into
 
 # A device encodes into worst-case buffers. Past this much of them, waiting beats holding more.

@@ -7,15 +7,17 @@ mapped from a safetensors file often is. Exact mode decodes to the same place in
 import numpy as np
 import torch
 
+from hans_npu._runtime.memory import address
+
 _LINE_BYTES = 64
 
 
-def skew_at(address: int, dtype: torch.dtype) -> int:
-    return address % _LINE_BYTES if dtype == torch.float32 else 0
+def skew_at(position: int, dtype: torch.dtype) -> int:
+    return position % _LINE_BYTES if dtype == torch.float32 else 0
 
 
 def skew_of(x: torch.Tensor) -> int:
-    return skew_at(x.data_ptr(), x.dtype) if x.is_cpu else 0
+    return skew_at(address(x), x.dtype) if x.is_cpu else 0
 
 
 def empty_skewed(shape: torch.Size, dtype: torch.dtype, skew: int) -> torch.Tensor:

@@ -5,30 +5,7 @@ from typing import Any
 
 import torch
 
-from hans_npu._core import CorruptDataError
-from hans_npu._runtime.backend import kernels_for
-
-
-class Statuses:
-    """A status on each device that needs one."""
-
-    def __init__(self) -> None:
-        self._by_device: dict[torch.device, torch.Tensor] = {}
-
-    def beside(self, data: torch.Tensor) -> torch.Tensor | None:
-        """None where the CPU code runs, which raises by itself."""
-        if kernels_for(data) is None:
-            return None
-        if data.device not in self._by_device:
-            self._by_device[data.device] = torch.zeros(1, dtype=torch.int32, device=data.device)
-        return self._by_device[data.device]
-
-    def check(self) -> None:
-        statuses, self._by_device = self._by_device, {}
-        if any(status.item() for status in statuses.values()):
-            raise CorruptDataError(
-                "a kernel found compressed data damaged, or an index outside it, during this step"
-            )
+from hans_npu._runtime.status import Statuses
 
 
 class _Step(threading.local):

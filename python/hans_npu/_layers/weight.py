@@ -1,7 +1,7 @@
 """A weight that stays compressed inside an unchanged layer. See docs/serving.md."""
 
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 import torch
@@ -11,7 +11,7 @@ from torch.utils import _pytree as pytree
 from hans_npu._layers.linear import linear
 from hans_npu._layers.skew import empty_skewed
 from hans_npu._layers.step import step_status
-from hans_npu._runtime.memory import packed
+from hans_npu._runtime.memory import Encoded, packed
 from hans_npu._runtime.status import checked_status
 from hans_npu.compressed import CompressedTensor, compress
 from hans_npu.ops.dense_linear import DTYPES
@@ -34,7 +34,7 @@ _exposed: "weakref.WeakKeyDictionary[CompressedTensor, weakref.ref[torch.Tensor]
 )
 
 
-class CompressedWeight(torch.Tensor):
+class CompressedWeight(Encoded):
     """A matrix held as a dense stream, which answers as the tensor would.
 
     `F.linear`, `F.embedding` and `torch.addmm` work from the stream. Any other operation decodes
@@ -85,6 +85,9 @@ class CompressedWeight(torch.Tensor):
         size, strides, offset = self.part
         last = sum((count - 1) * stride for count, stride in zip(size, strides, strict=True))
         return self._decode((0 if 0 in size else last + 1,), offset).as_strided(size, strides)
+
+    def identity(self) -> Hashable:
+        return id(self.stored), self.part
 
     def _whole(self) -> torch.Tensor:
         values = self._decode(self.stored.shape, 0)

@@ -9,6 +9,7 @@ from types import ModuleType
 import torch
 
 from hans_npu._core import Chip, Launch
+from hans_npu._runtime.memory import require_row_major
 
 # Atlas A2 and A3. A bare "Ascend910B" is a first-generation 910, with another architecture.
 _SUPPORTED = re.compile(r"Ascend910(B\d|_93)")
@@ -68,6 +69,9 @@ class NpuBackend:
 
     def launch(self, launch: Launch, *buffers: torch.Tensor | None) -> None:
         require_cores(launch, self.chip)
+        for index, buffer in enumerate(buffers):
+            if buffer is not None:
+                require_row_major(f"buffer {index} of {launch.kernel}", buffer)
         self._native.launch(self._index, launch.kernel, launch.blocks, launch.plan, buffers)
 
 

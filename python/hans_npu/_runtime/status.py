@@ -9,6 +9,30 @@ from hans_npu._core import CorruptDataError
 from hans_npu._runtime.backend import kernels_for
 
 
+class Statuses:
+    """A status on each device that needs one, for many calls that are checked together."""
+
+    def __init__(self, during: str = "step") -> None:
+        self._during = during
+        self._by_device: dict[torch.device, torch.Tensor] = {}
+
+    def beside(self, data: torch.Tensor) -> torch.Tensor | None:
+        """None where the CPU code runs, which raises by itself."""
+        if kernels_for(data) is None:
+            return None
+        if data.device not in self._by_device:
+            self._by_device[data.device] = torch.zeros(1, dtype=torch.int32, device=data.device)
+        return self._by_device[data.device]
+
+    def check(self) -> None:
+        statuses, self._by_device = self._by_device, {}
+        if any(status.item() for status in statuses.values()):
+            raise CorruptDataError(
+                "a kernel found the compressed data damaged, or an index outside it, "
+                f"during this {self._during}"
+            )
+
+
 def needs_own_status(data: torch.Tensor, callers: torch.Tensor | None) -> bool:
     """Not if the caller has one, in a compiled graph, or for CPU code, which raises by itself."""
     return callers is None and not torch.compiler.is_compiling() and kernels_for(data) is not None
@@ -22,7 +46,6 @@ def checked_status(
     if not needs_own_status(data, callers):
         yield callers
         return
-    status = torch.zeros(1, dtype=torch.int32, device=data.device)
-    yield status
-    if status.item():
-        raise CorruptDataError("a kernel found the compressed data damaged, or an index outside it")
+    statuses = Statuses("call")
+    yield statuses.beside(data)
+    statuses.check()

@@ -11,9 +11,10 @@ from hans_npu._core import CorruptDataError
 from hans_npu._layers.weight import CompressedWeight
 from hans_npu._runtime.backend import plain
 from hans_npu._runtime.memory import copy_bits, empty, is_lazy, packed
+from hans_npu._runtime.ties import identity
 from hans_npu.compressed import CompressedTensor, compress, decompress
 from hans_npu.distributed._frames import as_bytes, as_row
-from hans_npu.distributed._manifest import Item, Manifest, Piece, identity, items_of
+from hans_npu.distributed._manifest import Item, Manifest, Piece, items_of
 from hans_npu.ops.dense import stream_bound
 
 

@@ -11,6 +11,7 @@ from hans_npu._codecs.container import DTYPES
 from hans_npu._core import CorruptDataError
 from hans_npu._layers.weight import CompressedWeight
 from hans_npu._runtime.memory import require_storage
+from hans_npu._runtime.ties import identity
 from hans_npu.compressed import CompressedTensor
 from hans_npu.ops._dense_layout import layout_of
 
@@ -116,15 +117,6 @@ def describe(kind: str, items: dict[str, Item], chunk_bytes: int) -> Manifest:
         for index, (name, x) in enumerate(items.items())
     ]
     return Manifest(kind, entries, chunk_bytes)
-
-
-def identity(x: Item) -> object:
-    """The same for tied weights."""
-    if isinstance(x, CompressedWeight):
-        return id(x.stored), x.part
-    if isinstance(x, CompressedTensor):
-        return id(x)
-    return x.device, x.data_ptr(), x.dtype, x.shape, x.stride(), x.is_conj(), x.is_neg()
 
 
 def parse(data: memoryview) -> Manifest:

@@ -22,6 +22,10 @@ def define(schema: str, run: Callable[..., Any], fake: Callable[..., Any]) -> No
     _library.impl(name, run, "CompositeExplicitAutograd")
     _library.impl(name, _with_plain_inputs(schema, run), "PrivateUse1")
     torch.library.register_fake(f"hans::{name}", _on_one_device(schema, fake), lib=_library)
+    if schema.endswith("-> ()"):
+        # torch resolves lazy views only for an operator that returns what it wrote.
+        for key in ("Conjugate", "Negative"):
+            _library.impl(name, torch.library.fallthrough_kernel, key)
     if schema.endswith(_STATUS_AND_RESULT):
         _trace_without_status(schema, run, fake)
 

@@ -8,7 +8,7 @@ import torch
 
 from hans_npu import _core
 from hans_npu._runtime.backend import kernels_for
-from hans_npu._runtime.memory import copy_bits, empty, packed, require_disjoint, span
+from hans_npu._runtime.memory import copy_bits, empty, is_lazy, packed, require_disjoint, span
 from hans_npu.ops import _hans_kernels
 from hans_npu.ops._hans_arguments import (
     Buffers,
@@ -141,7 +141,7 @@ def _decode_out(
     buffers = Buffers(pdf, mantissa, fixed, var)
     _require_stream("out", out, buffers, status)
     require_disjoint({"out": out} | _given(status), buffers._asdict())
-    in_place = out.is_contiguous()
+    in_place = out.is_contiguous() and not is_lazy(out)
     if not in_place and any(
         n > 1 and step == 0 for n, step in zip(out.shape, out.stride(), strict=True)
     ):

@@ -13,6 +13,7 @@ import torch
 from hans_npu import _sim
 from hans_npu._core import Chip, Launch
 from hans_npu._runtime import backend
+from hans_npu._runtime.memory import span
 from hans_npu.simulator.cost import Cost, Line
 from hans_npu.simulator.trace import Timeline, trace_events
 
@@ -123,12 +124,8 @@ class Simulation:
 def _place(buffer: torch.Tensor | None, index: int) -> tuple[int, int, int]:
     if buffer is None:
         return 0, 0, 0
-    if not buffer.is_cpu or not buffer.is_contiguous():
-        raise ValueError(f"buffer {index} of a simulated kernel must be a contiguous CPU tensor")
-    offset = int(buffer.storage_offset()) * buffer.element_size()
-    if buffer.nbytes and offset + buffer.nbytes > buffer.untyped_storage().nbytes():
-        raise ValueError(f"buffer {index} of a simulated kernel is larger than its storage")
-    return buffer.data_ptr(), buffer.nbytes, offset
+    start, size = span(buffer, f"buffer {index} of a simulated kernel")
+    return start, size, int(buffer.storage_offset()) * buffer.element_size()
 
 
 @contextlib.contextmanager
