@@ -15,7 +15,7 @@ from hans_npu._core import CorruptDataError
 from hans_npu.compressed import CompressedTensor, serialised
 from hans_npu.files import _catalogue, _header
 from hans_npu.files._header import Entry, Header
-from hans_npu.files._source import MAX_JSON_BYTES
+from hans_npu.files._json import MAX_BYTES as MAX_JSON_BYTES
 
 VERSION = "1"
 KEY_PREFIX = "hans_npu."

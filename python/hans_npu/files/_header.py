@@ -13,7 +13,8 @@ from typing import Any, NamedTuple, TypeGuard
 import torch
 
 from hans_npu._core import CorruptDataError
-from hans_npu.files._source import MAX_JSON_BYTES, Source, UnsupportedFileError
+from hans_npu.files import _json
+from hans_npu.files._source import Source, UnsupportedFileError
 
 LENGTH_BYTES = 8
 MAX_RANK = 64
@@ -99,9 +100,9 @@ def pack(metadata: dict[str, str] | None, entries: Iterable[Entry], size: int = 
         fields[name] = {"dtype": dtype, "shape": shape, "data_offsets": (start, end)}
     text = json.dumps(fields, ensure_ascii=False, separators=(",", ":")).encode()
     text = text.ljust(max(len(text) + -len(text) % 8, size - LENGTH_BYTES))
-    if len(text) > MAX_JSON_BYTES:
+    if len(text) > _json.MAX_BYTES:
         raise UnsupportedFileError(
-            f"the header would take {len(text)} bytes, and the limit is {MAX_JSON_BYTES}"
+            f"the header would take {len(text)} bytes, and the limit is {_json.MAX_BYTES}"
         )
     return len(text).to_bytes(LENGTH_BYTES, "little") + text
 
@@ -116,10 +117,10 @@ def read(source: Source) -> Header:
     if source.size < LENGTH_BYTES:
         raise CorruptDataError(f"is truncated: it has only {source.size} bytes")
     length = int.from_bytes(source.read(0, LENGTH_BYTES), "little")
-    if length > MAX_JSON_BYTES:
+    if length > _json.MAX_BYTES:
         if source.size > LENGTH_BYTES and source.read(LENGTH_BYTES, 1) == b"{":
             raise CorruptDataError(
-                f"declares a header of {length} bytes, and the limit is {MAX_JSON_BYTES}"
+                f"declares a header of {length} bytes, and the limit is {_json.MAX_BYTES}"
             )
         raise UnsupportedFileError(f"is {other_format(source) or 'not a safetensors file'}")
     if LENGTH_BYTES + length > source.size:

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from hans_npu._core import CorruptDataError
-from hans_npu.files import _header
+from hans_npu.files import _header, _json
 from hans_npu.files._convert import Progress
-from hans_npu.files._source import Source, UnsupportedFileError, json_object, located, read_text
+from hans_npu.files._source import Source, UnsupportedFileError, located
 from hans_npu.files.config import CONFIG_NAME
 
 # The records of the tools that fetched a model. Git's hold a second copy of its weights.
@@ -100,9 +100,9 @@ def _what_instead(listing: Listing) -> str:
 
 
 def _check_index(listing: Listing, name: str) -> None:
-    text = read_text(listing.root / name)
+    text = _json.read_text(listing.root / name)
     with located(listing.root / name):
-        weight_map = json_object(text).get("weight_map")
+        weight_map = _json.parse_object(text).get("weight_map")
         if not _header.is_metadata(weight_map):
             raise CorruptDataError("has no weight_map from tensors to files")
         shards = set()

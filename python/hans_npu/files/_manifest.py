@@ -9,8 +9,9 @@ from typing import Any
 from xxhash import xxh3_128_hexdigest
 
 from hans_npu._core import CorruptDataError
+from hans_npu.files import _json
 from hans_npu.files._header import is_metadata
-from hans_npu.files._source import json_object, located, read_text
+from hans_npu.files._source import located
 
 NAME = "hans_npu.json"
 VERSION = 1
@@ -37,9 +38,9 @@ def read(root: Path, names: Iterable[str]) -> Manifest:
     """All the manifests among `names` as one, since a folder may hold several models."""
     manifest = Manifest()
     for name in filter(is_manifest, names):
-        text = read_text(root / name)
+        text = _json.read_text(root / name)
         with located(root / name):
-            fields = _checked(json_object(text))
+            fields = _checked(_json.parse_object(text))
         prefix = name.removesuffix(NAME)
         manifest.digests |= {prefix + key: value for key, value in fields["digests"].items()}
         manifest.originals |= {prefix + key: value for key, value in fields["originals"].items()}

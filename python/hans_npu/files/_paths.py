@@ -14,9 +14,10 @@ from hans_npu._core import CorruptDataError
 from hans_npu.files import _convert, _manifest, _output, config
 from hans_npu.files._checkpoint import Checkpoint
 from hans_npu.files._convert import Progress
+from hans_npu.files._json import read_text
 from hans_npu.files._listing import Listing, list_model
 from hans_npu.files._manifest import Manifest
-from hans_npu.files._source import Source, StrPath, UnsupportedFileError, located, read_text
+from hans_npu.files._source import Source, StrPath, UnsupportedFileError, located
 
 
 @dataclass

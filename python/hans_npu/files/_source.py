@@ -1,19 +1,16 @@
 """A file being read, and errors that say where in it they arose."""
 
 import contextlib
-import json
 import os
 import stat
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import torch
 
 from hans_npu import _core
 from hans_npu._core import CorruptDataError
-
-MAX_JSON_BYTES = 100_000_000  # The safetensors library's limit on a header.
 
 StrPath = str | os.PathLike[str]
 _Opened = TypeVar("_Opened", bound="Source")
@@ -72,26 +69,3 @@ class Source:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-def read_text(path: StrPath) -> str:
-    """A config, an index or a manifest, with its line ends and byte-order mark as they are."""
-    with Source(path) as source, located(source.path):
-        if source.size > MAX_JSON_BYTES:
-            raise UnsupportedFileError(
-                f"has {source.size} bytes, and the limit is {MAX_JSON_BYTES}"
-            )
-        try:
-            return source.read(0, source.size).decode()
-        except UnicodeDecodeError as error:
-            raise CorruptDataError(f"is not UTF-8: {error}") from None
-
-
-def json_object(text: str) -> dict[str, Any]:
-    try:
-        value = json.loads(text.removeprefix("\N{BYTE ORDER MARK}"))
-    except (ValueError, RecursionError) as error:
-        raise CorruptDataError(f"is not valid JSON: {error}") from None
-    if not isinstance(value, dict):
-        raise CorruptDataError("is not a JSON object")
-    return value

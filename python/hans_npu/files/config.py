@@ -1,14 +1,19 @@
 """The `quantization_config` by which transformers and vLLM select the loader for a folder."""
 
 import json
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
-from hans_npu.files._source import UnsupportedFileError, json_object
+from hans_npu.files import _json
+from hans_npu.files._source import StrPath, UnsupportedFileError, located
 
-__all__ = ["QUANT_METHOD", "quantization_config"]
+__all__ = ["QUANT_METHOD", "is_compressed", "original_config", "quantization_config"]
 
 QUANT_METHOD = "hans_npu"
 VERSION = 1
+# Of a folder of deltas, which no engine can load by itself.
+_VERSION_WITH_BASE = 2
 CONFIG_NAME = "config.json"
 _KEY = "quantization_config"
 
@@ -19,13 +24,48 @@ def quantization_config(original: dict[str, Any] | None = None) -> dict[str, Any
     return ours if original is None else {**ours, "original": original}
 
 
-def require_servable(ours: dict[str, Any]) -> None:
-    """Refuse a `quantization_config` that an engine cannot run from."""
+def is_compressed(config: Mapping[str, Any]) -> bool:
+    """Whether a parsed config.json is that of a compressed folder."""
+    ours = config.get(_KEY)
+    return isinstance(ours, Mapping) and ours.get("quant_method") == QUANT_METHOD
+
+
+def original_config(model: StrPath | Mapping[str, Any]) -> dict[str, Any]:
+    """The config as it was before compression, with the model's own `quantization_config`.
+
+    `model` is a folder, its config.json, or that file parsed. A plain model's config comes back as
+    it is. A folder that an engine cannot load raises UnsupportedFileError.
+    """
+    if not isinstance(model, Mapping):
+        path = Path(model, CONFIG_NAME) if Path(model).is_dir() else Path(model)
+        text = _json.read_text(path)
+        with located(path):
+            return original_config(_json.parse_object(text))
+    config = dict(model)
+    if is_compressed(config):
+        require_loadable(ours := config.pop(_KEY))
+        if ours.get("original") is not None:
+            config[_KEY] = ours["original"]
+    return config
+
+
+def require_loadable(ours: Mapping[str, Any]) -> None:
+    """Refuse a `quantization_config` of ours whose weights an engine cannot read."""
+    if "base" in ours:
+        raise UnsupportedFileError(
+            f"the model is stored as its difference from {ours['base']!r}: restore it with "
+            "'hans-npu decompress --base', or with hans_npu.restored(folder, base=...)"
+        )
     if (version := ours.get("version", VERSION)) != VERSION:
         raise UnsupportedFileError(
             f"the model is compressed in version {version!r} of the format, and this "
             f"hans_npu reads version {VERSION}: it needs a newer hans_npu"
         )
+
+
+def require_servable(ours: Mapping[str, Any]) -> None:
+    """`require_loadable`, for an engine that cannot run the model's own quantizer as well."""
+    require_loadable(ours)
     if original := ours.get("original"):
         raise UnsupportedFileError(
             f"the model was quantized ({original.get('quant_method')}) before it was compressed, "
@@ -33,25 +73,27 @@ def require_servable(ours: dict[str, Any]) -> None:
         )
 
 
-def marked(text: str) -> str:
+def marked(text: str, base: str | None = None) -> str:
     """The text of a config.json for the compressed model."""
-    config = json_object(unmarked(text))
-    config[_KEY] = quantization_config(config.get(_KEY))
-    return _dump(config)
+    config = _json.members(unmarked(text))
+    fields = quantization_config()
+    if base is not None:
+        fields |= {"version": _VERSION_WITH_BASE, "base": base}
+    ours = {key: json.dumps(value) for key, value in fields.items()}
+    if config.get(_KEY, "null") != "null":
+        ours["original"] = config[_KEY]
+    config[_KEY] = _json.joined(ours, indent="  ")
+    text = _json.joined(config) + "\n"
+    _json.parse_object(text)  # One level deeper may be too deep to read again.
+    return text
 
 
 def unmarked(text: str) -> str:
     """The inverse of `marked`, but for the spacing."""
-    config = json_object(text)
-    ours = config.get(_KEY)
-    if not isinstance(ours, dict) or ours.get("quant_method") != QUANT_METHOD:
+    if not is_compressed(_json.parse_object(text)):
         return text
-    if ours.get("original") is None:
+    config = _json.members(text)
+    config[_KEY] = _json.members(config[_KEY]).get("original", "null")
+    if config[_KEY] == "null":
         del config[_KEY]
-    else:
-        config[_KEY] = ours["original"]
-    return _dump(config)
-
-
-def _dump(config: dict[str, Any]) -> str:
-    return json.dumps(config, indent=2) + "\n"
+    return _json.joined(config) + "\n"
