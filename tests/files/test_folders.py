@@ -123,7 +123,7 @@ def test_a_flipped_bit_in_any_part_of_the_json_is_caught(small, name):
 
 def test_edits_are_kept_when_allowed(small, tmp_path):
     text = (small / "config.json").read_text()
-    (small / "config.json").write_text(text.replace("1e-05", "0.5"))
+    (small / "config.json").write_text(text.replace("1E-5", "0.5"))
     (small / "tokenizer.model").unlink()
     (small / "README.md").write_text("new")
     summary = decompress_path(small, tmp_path / "back", allow_changes=True)
