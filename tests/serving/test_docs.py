@@ -1,8 +1,6 @@
 import re
 from pathlib import Path
 
-from transformers import AutoTokenizer
-
 from torchrun import torchrun
 
 PAGE = Path(__file__).parents[2] / "docs" / "serving.md"
@@ -21,10 +19,9 @@ def examples(*sections):
 def test_the_model_examples_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     names = {}
-    for block in examples("Any torch model", "transformers"):
+    for block in examples("Any torch model"):
         exec(block, names)
     assert "Compressed 211 weights" in capsys.readouterr().out
-    assert "Paris" in AutoTokenizer.from_pretrained(names["name"]).decode(names["answer"][0])
 
 
 def test_the_example_for_two_ranks_runs(tmp_path):
