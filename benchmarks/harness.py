@@ -2,15 +2,20 @@
 
 import contextlib
 import ctypes
+import multiprocessing
 import os
 import platform
 import re
 import statistics
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from typing import TypeVar
 
 import torch
+
+Result = TypeVar("Result")
 
 
 def describe_machine() -> str:
@@ -90,6 +95,12 @@ def extra_megabytes(call: Callable[[], object]) -> float:
     before = settled_megabytes()
     call()
     return status_megabytes("VmHWM") - before
+
+
+def in_a_new_process(call: Callable[..., Result], *arguments: object) -> Result:
+    """For a reading of memory that nothing earlier has shaped."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+        return fresh.submit(call, *arguments).result()
 
 
 def at_least(ratio: float, target: float) -> str:

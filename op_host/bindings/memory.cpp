@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -12,4 +13,7 @@ HANS_NPU_BINDINGS(Memory) {
     // Only advice: a system without huge pages refuses it, and the memory works as before.
     madvise(bytes.data + skipped, hans_npu::RoundDown(bytes.size - skipped, page), MADV_HUGEPAGE);
   });
+  // malloc keeps resident whatever was freed below a block that is still in use.
+  module.def(
+      "return_free_memory", [] { malloc_trim(0); }, hans_npu::WithoutGil());
 }

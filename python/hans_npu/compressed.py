@@ -11,6 +11,7 @@ from hans_npu._codecs import codec_for, codec_named, container
 from hans_npu._codecs.protocol import Codec, Meanwhile, Room
 from hans_npu._codecs.rows import select
 from hans_npu._runtime.backend import plain
+from hans_npu._runtime.lasting import lasting_copy
 from hans_npu._runtime.memory import (
     Encoded,
     copy_bits,
@@ -101,8 +102,7 @@ class CompressedTensor:
         view = view.cast("B") if view.nbytes else memoryview(b"")
         head = container.parse_head(view, len(view))
         head.verify(view[head.size :])
-        payload = torch.from_numpy(np.array(view[head.size :]))
-        compressed = cls(payload, head.shape, head.dtype, head.codec)
+        compressed = cls(lasting_copy(view[head.size :]), head.shape, head.dtype, head.codec)
         require_consistent(compressed)
         return compressed
 

@@ -152,3 +152,15 @@ def test_bad_arguments():
     cache.update(*states("heads", 1, 3), 0)
     with pytest.raises(ValueError, match=r"cannot add torch\.float32"):
         cache.update(*states("heads", 1, 3, torch.float32), 0)
+
+
+def test_large_states_stay_valid_and_pass_gradients_to_the_new_tokens():
+    cache, past = CompressedCache(LlamaConfig(num_hidden_layers=2)), states("heads", 2, 2100)
+    for layer in range(2):
+        cache.update(*(x.flip(layer) for x in past), layer)
+    new = [x.requires_grad_() for x in states("heads", 2, 1, kind="weights")]
+    wholes = [cache.update(*new, layer)[0] for layer in range(2)]
+    for layer, whole in enumerate(wholes):
+        assert same_bits(whole, torch.cat([past[0].flip(layer), new[0]], dim=-2))
+    wholes[0].backward(torch.ones_like(wholes[0]))
+    assert new[0].grad.eq(1).all()

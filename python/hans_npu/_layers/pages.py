@@ -3,17 +3,44 @@
 import collections
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 
 from hans_npu._codecs.dense_table import fit_table
 from hans_npu._runtime.backend import kernels_for, plain
-from hans_npu._runtime.memory import empty
+from hans_npu._runtime.lasting import lasting_block, tensor_over
+from hans_npu._runtime.recycler import Recycler
 from hans_npu._runtime.status import Statuses
 from hans_npu.compressed import CompressedTensor, compress, decode_into
 
 # A device encodes into worst-case buffers. Past this much of them, waiting beats holding more.
 MOST_UNTRIMMED_BYTES = 64 << 20
+
+
+class Page(CompressedTensor):
+    """A CompressedTensor of which there are very many, made among large temporaries.
+
+    On the host it holds only a block of the lasting heap, and makes `payload` when asked: even
+    a tensor's few hundred bytes of bookkeeping can pin a hole in malloc's heap.
+    """
+
+    __slots__ = ("_held",)
+
+    @classmethod
+    def of(cls, c: CompressedTensor) -> "Page":
+        return cls(c.payload, c.shape, c.dtype, c.codec)
+
+    @property
+    def payload(self) -> torch.Tensor:
+        return self._held if isinstance(self._held, torch.Tensor) else tensor_over(self._held)
+
+    @payload.setter
+    def payload(self, payload: torch.Tensor) -> None:
+        self._held = lasting_block(payload.numpy()) if payload.is_cpu else payload
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Page, super().__reduce__()[1]
 
 
 class PageCoder:
@@ -23,22 +50,23 @@ class PageCoder:
         if not isinstance(page_tokens, int) or page_tokens < 1:
             raise ValueError(f"page_tokens must be a positive integer, not {page_tokens!r}")
         self.page_tokens, self.on_host = page_tokens, on_host
+        self.temporaries = Recycler()
         self._statuses = Statuses()
-        self._untrimmed: list[tuple[CompressedTensor, torch.Tensor]] = []
+        self._untrimmed: list[tuple[Page, torch.Tensor]] = []
 
-    def encode(self, pieces: Sequence[torch.Tensor], table: torch.Tensor) -> list[CompressedTensor]:
+    def encode(self, pieces: Sequence[torch.Tensor], table: torch.Tensor) -> list[Page]:
         if kernels_for(table) is None:
-            return compress(pieces, table=table)
+            return [Page.of(c) for c in compress(pieces, table=table)]
         pages = []
         for piece in pieces:
             stream, size = torch.ops.hans.dense_encode(piece, table)
-            pages.append(CompressedTensor(stream, piece.shape, piece.dtype))
+            pages.append(Page(stream, piece.shape, piece.dtype))
             self._untrimmed.append((pages[-1], size))
         if sum(page.nbytes for page, _ in self._untrimmed) > MOST_UNTRIMMED_BYTES:
             self.settle()
         return pages
 
-    def decode(self, pages: Sequence[CompressedTensor], out: torch.Tensor) -> None:
+    def decode(self, pages: Sequence[Page], out: torch.Tensor) -> None:
         """Fill the contiguous `out` with the pages, one after another."""
         parts = out.view(-1).split([page.numel() for page in pages])
         status = self._statuses.beside(out)
@@ -51,6 +79,7 @@ class PageCoder:
 
     def settle(self) -> None:
         """Cut the new pages to size, and raise if any page was found damaged."""
+        self.temporaries.clear()
         by_device = collections.defaultdict(list)
         while self._untrimmed:
             page, size = self._untrimmed.pop()
@@ -76,7 +105,7 @@ class PagedTensor:
             )
         self._coder = coder
         self._table: torch.Tensor | None = None
-        self._sequences: list[list[CompressedTensor]] = [[] for _ in range(len(like))]
+        self._sequences: list[list[Page]] = [[] for _ in range(len(like))]
         self._sealed_tokens = 0
         self._tail = like.new_empty((*like.shape[:-2], 0, like.shape[-1]))
 
@@ -128,11 +157,15 @@ class PagedTensor:
     def _with_pages(self, recent: torch.Tensor) -> torch.Tensor:
         if not self._sealed_tokens:
             return recent
-        return torch.cat([self._decode(0, self._sealed_tokens), recent], dim=-2)
+        *outer, tokens, width = recent.shape
+        whole = self._coder.temporaries.empty((*outer, self._sealed_tokens + tokens, width), recent)
+        whole[..., : self._sealed_tokens, :] = self._decode(0, self._sealed_tokens)
+        whole[..., self._sealed_tokens :, :] = recent
+        return whole
 
     def _decode(self, first_page: int, tokens: int) -> torch.Tensor:
         batch, *between, _, width = self._tail.shape
-        out = empty((batch, tokens, *between, width), self._tail.dtype, self._tail.device)
+        out = self._coder.temporaries.empty((batch, tokens, *between, width), self._tail)
         self._coder.decode([page for pages in self._sequences for page in pages[first_page:]], out)
         return out.movedim(1, -2)
 
