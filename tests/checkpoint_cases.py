@@ -1,7 +1,9 @@
 """Safetensors files and model folders for the tests, written without hans_npu."""
 
 import json
+import os
 import struct
+import traceback
 
 import safetensors.torch
 import torch
@@ -55,9 +57,25 @@ def model_folder(folder):
 def contents(folder):
     """Every name under a folder, hidden ones too, with its bytes."""
     return {
-        path.relative_to(folder).as_posix(): None if path.is_dir() else path.read_bytes()
+        path.relative_to(folder).as_posix(): path.read_bytes() if path.is_file() else None
         for path in folder.rglob("*")
     }
+
+
+def exit_code_of(call):
+    """In a process of its own. A fork saves importing torch again."""
+    if (child := os.fork()) == 0:
+        code = 99
+        try:
+            torch.set_num_threads(1)
+            code = call() or 0
+        except SystemExit as stop:
+            code = stop.code
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            os._exit(code)
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
 
 
 def flip(path, at, bit=0):

@@ -16,6 +16,7 @@ from hans_npu.compressed import CompressedTensor as CompressedTensor
 from hans_npu.compressed import compress as compress
 from hans_npu.compressed import decompress as decompress
 from hans_npu.files import load_file as load_file
+from hans_npu.files import restored as restored
 from hans_npu.files import safe_open as safe_open
 from hans_npu.files import save_file as save_file
 from hans_npu.ops.hans_sizes import hans_buffer_sizes as hans_buffer_sizes

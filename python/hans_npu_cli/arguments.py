@@ -20,10 +20,20 @@ _EXIT_CODES = """exit codes:
   3  the input is missing, or of another kind
   4  the output exists, or overlaps the input
   5  the system failed: a full disk, a permission, the network
-  130, 143  interrupted, terminated"""
+  128 + N  stopped by signal N, such as 130 for Ctrl-C"""
 _LOCAL = "a safetensors file or a model folder"
-_LOCAL_OR_HUB = "a safetensors file, a model folder or a Hugging Face name"
+_LOCAL_OR_HUB = "a safetensors file, a model folder, a Hugging Face name or modelscope://ORG/NAME"
 _MAX_THREADS = 1024
+
+
+class _Version(argparse.Action):
+    """Looks the version up only when asked: that takes as long as the rest of --help."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        import importlib.metadata
+
+        print(parser.prog, importlib.metadata.version("hans_npu"))
+        parser.exit()
 
 
 def parser() -> argparse.ArgumentParser:
@@ -33,6 +43,7 @@ def parser() -> argparse.ArgumentParser:
         epilog=_EXIT_CODES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
+    top.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, purpose: str) -> argparse.ArgumentParser:
@@ -63,7 +74,7 @@ def parser() -> argparse.ArgumentParser:
             default="dense",
             help="hans, the vendor's stream, is larger and only for floats (default: dense)",
         )
-        sub.add_argument("--revision", help="the branch, tag or commit of a Hugging Face model")
+        sub.add_argument("--revision", help="the branch, tag or commit of a hub model")
     decompress.add_argument(
         "--allow-changes",
         action="store_true",

@@ -2,17 +2,19 @@
 
 import dataclasses
 import json
+import os
 import sys
 import time
 from argparse import Namespace
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import torch
 
 from hans_npu import CorruptDataError, files
-from hans_npu.files._paths import DamagedFilesError, Summary
 from hans_npu.files._sizes import TensorSize, measure
+from hans_npu.files._summary import DamagedFilesError, Summary
 from hans_npu_cli import hub
 from hans_npu_cli.arguments import Exit
 from hans_npu_cli.display import progress_bar, say, share, size, table
@@ -92,6 +94,8 @@ def _convert(
         f"{count}: {size(original)} plain, {size(compressed)} compressed "
         f"({share(compressed, original)}), in {seconds:.2f} s at {speed:.2f} GB/s"
     )
+    if summary.codecs:
+        _say_codecs(summary.codecs, arguments.codec)
     if summary.left_out:
         say(f"Left out: {', '.join(summary.left_out)}")
     if summary.unchecked:
@@ -119,12 +123,15 @@ def _info(arguments: Namespace) -> Exit:
     else:
         say(f"{arguments.source} is not compressed; the {arguments.codec} codec would save {saved}")
     say(f"Headers and other files take {size(model.other_bytes)}")
-    columns = ["Plain", "Compressed", "Share"]
+    _say_codecs(Counter(t.codec for t in largest), None if model.is_compressed else arguments.codec)
     groups = [*by_dtype.items(), ("all", largest)]
-    table(["Dtype", "Tensors", *columns], ([n, str(len(g)), *_cells(g)] for n, g in groups))
+    rows = ([name, str(len(some)), *_cells(some)] for name, some in groups)
+    table(["Dtype", "Tensors", "Plain", "Compressed", "Share"], rows, fit=True)
     shown = largest if arguments.all else largest[:_LARGEST_TENSORS]
-    rows = ([t.name, t.dtype, str(list(t.shape)), *_cells([t])] for t in shown)
-    table(["Tensor", "Dtype", "Shape", *columns], rows, left=3)
+    rows = ([t.name, t.dtype, str(list(t.shape)), *_cells([t])[::2]] for t in shown)
+    # A list for grep keeps its names whole.
+    is_for_a_program = arguments.all and not sys.stdout.isatty() and "COLUMNS" not in os.environ
+    table(["Tensor", "Dtype", "Shape", "Plain", "Share"], rows, left=3, fit=not is_for_a_program)
     if len(shown) < len(largest):
         say(f"and {len(largest) - len(shown)} more, which --all lists")
     return Exit.OK
@@ -142,6 +149,14 @@ def _doctor(arguments: Namespace) -> Exit:
         rows = ([c.backend, c.operator, c.outcome, c.detail] for c in report.checks)
         table(["Backend", "Operator", "Outcome", ""], rows, left=4)
     return Exit.OK if report.ok else Exit.DAMAGED
+
+
+def _say_codecs(tensors: Mapping[str, int], wanted: str | None) -> None:
+    counts = [f"{count} {codec}" for codec, count in sorted(tensors.items())]
+    why = (
+        f" ({wanted} does not take the other dtypes)" if wanted and set(tensors) - {wanted} else ""
+    )
+    say(f"Tensors by codec: {', '.join(counts) or 'none'}{why}")
 
 
 def _totals(items: Iterable[Any]) -> dict[str, int]:

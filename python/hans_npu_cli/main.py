@@ -8,12 +8,17 @@ from collections.abc import Sequence
 from hans_npu_cli.arguments import parser
 
 _KILLED_BY = 128
+# What terminals, users and job schedulers send, and would end the process at once.
+_STOPS = (
+    *(signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT),
+    *(signal.SIGUSR1, signal.SIGUSR2, signal.SIGXCPU),
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser().parse_args(argv)
-    # As an exception, so that unfinished output is removed.
-    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(_KILLED_BY + number))
+    # One that is ignored stays so, as nohup asks.
+    before = {n: signal.signal(n, _stop) for n in _STOPS if signal.getsignal(n) != signal.SIG_IGN}
     try:
         from hans_npu_cli import commands
 
@@ -28,4 +33,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _KILLED_BY + signal.SIGPIPE
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _stop(number: int, _frame: object) -> None:
+    """As an exception, so that unfinished output is removed, and only once, so that it all is."""
+    for other in _STOPS:
+        if signal.getsignal(other) is _stop:
+            signal.signal(other, signal.SIG_IGN)
+    sys.exit(_KILLED_BY + number)

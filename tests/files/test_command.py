@@ -11,9 +11,10 @@ import huggingface_hub
 import pytest
 import safetensors.torch
 import torch
+from rich.cells import cell_len
 
-from checkpoint_cases import contents, flip, model_folder
-from hans_npu._codecs import container
+import hans_npu
+from checkpoint_cases import contents, exit_code_of, flip, model_folder
 from hans_npu.files import _convert
 from hans_npu_cli.main import main
 
@@ -34,7 +35,7 @@ def run(capsys):
     torch.set_num_threads(threads)
 
 
-@pytest.mark.parametrize("codec", container.CODECS)
+@pytest.mark.parametrize("codec", ["dense", "hans"])
 def test_compress_verify_decompress(run, model, tmp_path, codec):
     compress = f"compress model small --codec {codec} --threads 3"
     for line in (compress, "verify small", "decompress small back"):
@@ -88,6 +89,11 @@ def test_names_cannot_act_on_the_terminal(run, tmp_path):
         ("compress cut.safetensors out", 1, "truncated"),
         ("compress model small", 4, "--force"),
         ("compress model model --force", 4, "overlaps the source"),
+        ("compress model loop", 4, "loop of links"),
+        ("compress model loop/out", 4, "loop of links"),
+        (f"compress model/{SHARD} loop --force", 4, "loop of links"),
+        ("decompress small loop/", 4, "loop of links"),
+        ("compress loop out", 5, "Too many levels of symbolic links"),
         ("compress model cut.safetensors --force", 4, "not a folder"),
     ],
 )
@@ -97,6 +103,7 @@ def test_failures_get_one_line_and_a_code(run, model, tmp_path, line, code, caus
     (tmp_path / "model.gguf").write_bytes(b"GGUF\3\0\0\0")
     (tmp_path / "cut.safetensors").write_bytes((model / SHARD).read_bytes()[:-1])
     (tmp_path / "pickled").mkdir()
+    (tmp_path / "loop").symlink_to("loop")
     torch.save({}, "pickled/pytorch_model.bin")
     before = contents(tmp_path)
     got, out, err = run(line)
@@ -138,18 +145,11 @@ def test_help_does_not_import_torch():
 
 
 def in_child(line, prepare):
-    """The exit code of the command in a process of its own. A fork saves importing torch again."""
-    if (child := os.fork()) == 0:
-        code = 99
-        try:
-            torch.set_num_threads(1)
-            prepare()
-            code = main(line.split())
-        except SystemExit as stop:
-            code = stop.code
-        finally:
-            os._exit(code)
-    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    def command():
+        prepare()
+        return main(line.split())
+
+    return exit_code_of(command)
 
 
 def signal_half_way(number):
@@ -161,6 +161,7 @@ def signal_half_way(number):
             os.kill(os.getpid(), number)
 
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
     _convert.batches = batches
 
 
@@ -168,6 +169,7 @@ STOPS = {
     "kill": (lambda: signal_half_way(signal.SIGKILL), -signal.SIGKILL),
     "ctrl-c": (lambda: signal_half_way(signal.SIGINT), 130),
     "terminate": (lambda: signal_half_way(signal.SIGTERM), 143),
+    "hang-up": (lambda: signal_half_way(signal.SIGHUP), 129),
     "full disk": (lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000)), 5),
 }
 
@@ -198,6 +200,36 @@ def test_a_stopped_write_loses_nothing_and_a_rerun_finishes(run, tmp_path, line,
         assert run(f"verify {line.split()[2]}")[0] == 0
     else:
         assert contents(tmp_path / "out") == contents(tmp_path / "model")
+
+
+def test_nohup_is_respected(run):
+    def prepare():
+        signal_half_way(signal.SIGHUP)
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+
+    assert in_child("compress model small", prepare) == run("verify small")[0] == 0
+
+
+def test_the_version(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["--version"])
+    assert capsys.readouterr().out == f"hans-npu {hans_npu.__version__}\n"
+
+
+@pytest.mark.parametrize("columns", [80, 200])
+def test_info_keeps_each_tensor_on_one_line(run, monkeypatch, columns):
+    monkeypatch.setenv("COLUMNS", str(columns))
+    name = "model.language_model.layers.{}.mlp.experts.255.down_proj.weight"
+    saved = {name.format(at): torch.zeros(9, 1000, 10) for at in range(3)}
+    saved |= {"权重" * 30: torch.zeros([1] * 9).to(torch.float8_e4m3fnuz)}
+    safetensors.torch.save_file(saved, "long.safetensors")
+    lines = run("info long.safetensors --all")[1].split("\n\n")[-1].splitlines()
+    assert len(lines) == 5 and max(map(cell_len, lines)) <= columns
+    assert all("weight  " in line and "[9, 1000, 10]" in line for line in lines[1:4])
+    assert (name.format(0) in lines[1]) == (columns == 200)
+    assert all(f".{at}.m" in lines[1 + at] and ".255." in lines[1 + at] for at in range(3))
+    monkeypatch.delenv("COLUMNS")
+    assert name.format(0) in run("info long.safetensors --all")[1]
 
 
 def test_doctor_reports_a_failed_check(run, monkeypatch):

@@ -19,6 +19,7 @@ from hans_npu.files import (
     UnsupportedFileError,
     _format,
     _header,
+    _json,
     compress_path,
     decompress_path,
     verify_path,
@@ -33,6 +34,10 @@ ODD_FILES = {
         DATA,
     ),
     "long padding": raw_file(json.dumps({"x": field("U8", [48], 0, 48)}).ljust(5000), DATA),
+    "megabytes of padding": raw_file(
+        json.dumps({"x": field("U8", [48], 0, 48)}) + " " * 2**24, DATA
+    ),
+    "a long field of its own": raw_file({"x": field("U8", [48], 0, 48) | {"": "," * 2**21}}, DATA),
     "null metadata": raw_file({"__metadata__": None, "x": field("I16", [24], 0, 48)}, DATA),
     "empty and scalar": raw_file(
         {
@@ -165,8 +170,8 @@ def test_intact_tensors_in_each_other_s_place_are_caught(path):
 
 def test_a_newer_version_is_named(path):
     save_file(tensors(), path)
-    path.write_bytes(path.read_bytes().replace(b'version":"1"', b'version":"2"'))
-    with pytest.raises(CorruptDataError, match=r"version '2'.*newer hans_npu"):
+    path.write_bytes(path.read_bytes().replace(b'version":"1"', b'version":"9"'))
+    with pytest.raises(CorruptDataError, match=r"version '9'.*newer hans_npu"):
         load_file(path)
 
 
@@ -202,7 +207,7 @@ def test_a_stream_that_was_damaged_before_it_was_saved_is_named(path):
 def test_the_original_header_cannot_inflate_past_the_limit(path, monkeypatch):
     (path.parent / "plain").write_bytes(ODD_FILES["long padding"])
     compress_path(path.parent / "plain", path)
-    monkeypatch.setattr(_format, "MAX_JSON_BYTES", 1000)
+    monkeypatch.setattr(_json, "MAX_BYTES", 1000)
     with pytest.raises(CorruptDataError, match="exceeds 1008 bytes"):
         load_file(path)
 

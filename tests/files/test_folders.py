@@ -4,10 +4,12 @@ import os
 import shutil
 
 import pytest
+import safetensors.torch
 import torch
 
-from checkpoint_cases import contents, flip, model_folder, tensors
-from hans_npu import CorruptDataError, save_file
+from checkpoint_cases import assert_same, contents, flip, model_folder, tensors
+from dense_cases import make
+from hans_npu import CorruptDataError, load_file, restored, save_file
 from hans_npu.files import (
     UnsupportedFileError,
     _convert,
@@ -58,6 +60,79 @@ def test_the_hub_cache_s_links_become_files(model, tmp_path):
     assert not any(path.is_symlink() for path in (tmp_path / "small").rglob("*"))
     with pytest.raises(FileExistsError, match="overlaps the source"):
         compress_path(snapshot, model, force=True)
+
+
+def hub_repository(model, folder):
+    """Two revisions that share their blobs, as huggingface_hub lays them out."""
+    (folder / "blobs").mkdir(parents=True)
+    (folder / "refs").mkdir()
+    (folder / "refs" / "main").write_text("b")
+    for name, data in contents(model).items():
+        for link in (folder / "snapshots" / revision / name for revision in "ab" if data):
+            (blob := folder / "blobs" / hashlib.sha1(data).hexdigest()).write_bytes(data)
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(os.path.relpath(blob, link.parent))
+    return folder
+
+
+def links(folder):
+    return {p.relative_to(folder): p.readlink() for p in folder.rglob("*") if p.is_symlink()}
+
+
+def test_a_hub_repository_folder_shrinks_and_keeps_its_links(model, tmp_path):
+    weights = {"w": make("weights", (300, 300), torch.bfloat16)}
+    safetensors.torch.save_file(weights, model / "big.safetensors")
+    repository = hub_repository(model, tmp_path / "models--org--name")
+    summary = compress_path(repository, small := tmp_path / "small")
+    sizes = [
+        sum(path.lstat().st_size for path in folder.rglob("*") if path.is_file())
+        for folder in (small, repository)
+    ]
+    assert sizes[0] < 0.8 * sizes[1] and sum(file.is_weights for file in summary.files) == 3
+    assert_same(load_file(small / "snapshots/b/big.safetensors"), weights)
+    assert "hans_npu" in (small / "snapshots/b/config.json").read_text()
+    decompress_path(small, tmp_path / "back")
+    assert contents(tmp_path / "back") == contents(repository)
+    assert links(tmp_path / "back") == links(repository)
+
+    shutil.copytree(small, tmp_path / "without links")
+    decompress_path(tmp_path / "without links", tmp_path / "again")
+    assert contents(tmp_path / "again") == contents(repository)
+    (small / "snapshots/a/tokenizer.model").unlink()
+    with pytest.raises(CorruptDataError, match=r"a/tokenizer\.model: is missing"):
+        verify_path(small)
+
+
+def test_the_repository_folder_of_a_compressed_model_restores(model, small, tmp_path):
+    decompress_path(hub_repository(small, tmp_path / "repository"), tmp_path / "back")
+    files = {name: data for name, data in contents(model).items() if name != "empty"}
+    assert contents(tmp_path / "back/snapshots/b") == files
+
+
+def test_a_link_to_a_folder_inside_is_not_stored_twice(model, tmp_path):
+    (tmp_path / "run").mkdir()
+    model.rename(tmp_path / "run/step-1")
+    (tmp_path / "run/latest").symlink_to("step-1")
+    summary = compress_path(tmp_path / "run", tmp_path / "small")
+    assert not any(file.name.startswith("latest") for file in summary.files)
+    decompress_path(tmp_path / "small", tmp_path / "back")
+    assert contents(tmp_path / "back/latest") == contents(tmp_path / "run/step-1")
+
+
+def test_restored_gives_a_plain_copy_and_removes_it(model, small, tmp_path):
+    (room := tmp_path / "room").mkdir()
+    with pytest.raises(KeyError), restored(str(small), dir=room) as plain:
+        assert plain.name == "small" and contents(plain) == contents(model)
+        raise KeyError
+    with restored(small / SHARD) as plain:
+        assert plain.read_bytes() == (model / SHARD).read_bytes()
+    assert not plain.parent.exists()
+    with restored(model) as plain:
+        assert plain == model
+    flip(small / SHARD, -9)
+    with pytest.raises(CorruptDataError), restored(small, dir=room):
+        pass
+    assert os.listdir(room) == [] and (model / SHARD).exists()
 
 
 def test_what_else_real_folders_hold(model, tmp_path):

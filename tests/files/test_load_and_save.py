@@ -145,6 +145,56 @@ def test_threads_share_a_file(path):
             assert_same({name: x}, {name: tensors()[name]})
 
 
+READS = {
+    "tensor": lambda file: file.get_tensor("x"),
+    "slice": lambda file: file.get_slice("x")[1:],
+    "compressed": lambda file: file.get_compressed("x"),
+    "all": lambda file: file.get_tensors(),
+}
+
+
+@pytest.mark.parametrize("read", READS)
+@pytest.mark.parametrize("kind", ["plain", "dense"])
+@pytest.mark.parametrize("keep_times", [False, True])
+def test_a_file_overwritten_while_open_is_refused(path, tmp_path, read, kind, keep_times):
+    SAVERS[kind]({"x": torch.full((9,), 2.0)}, tmp_path / "new")
+    SAVERS[kind]({"x": torch.ones(9)}, path)
+    then = path.stat()
+    with safe_open(path) as file:
+        path.write_bytes((tmp_path / "new").read_bytes())
+        if keep_times:
+            os.utime(path, ns=(then.st_atime_ns, then.st_mtime_ns))
+        with pytest.raises(CorruptDataError, match="changed while" if kind == "plain" else "'x'"):
+            READS[read](file)
+
+
+@pytest.mark.parametrize(
+    "act",
+    [
+        lambda path: save_file({"x": torch.zeros(9)}, path),
+        lambda path: path.rename(path.with_name("other")),
+        lambda path: path.chmod(0o400),
+        lambda path: os.link(path, path.with_name("other")),
+        Path.unlink,
+    ],
+    ids=["replaced", "renamed", "chmod", "linked", "removed"],
+)
+def test_a_file_whose_bytes_stay_is_still_read(path, act):
+    SAVERS["plain"]({"x": torch.ones(9)}, path)
+    with safe_open(path) as file:
+        act(path)
+        assert file.get_tensor("x").eq(1).all()
+
+
+@pytest.mark.parametrize("kind", SAVERS)
+@pytest.mark.parametrize("codec", ["dense", "hans"])
+def test_tensors_load_into_another_codec(path, kind, codec):
+    SAVERS[kind](tensors(), path)
+    loaded = load_file(path, compressed=True, codec=codec)
+    assert (loaded["embed.weight"].codec, loaded["ids"].codec) == (codec, "dense")
+    assert_same({name: hans_npu.decompress(c) for name, c in loaded.items()}, tensors())
+
+
 def test_writers_of_one_file_take_turns(path):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda _: save_file(tensors(), path), range(32)))

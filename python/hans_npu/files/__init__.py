@@ -1,7 +1,8 @@
 """Compressed checkpoints: single files, and whole model folders. See docs/checkpoints.md."""
 
-from hans_npu.files._paths import compress_path, decompress_path, verify_path
+from hans_npu.files._compress import compress_path
 from hans_npu.files._reader import load_file, safe_open
+from hans_npu.files._restore import decompress_path, restored, verify_path
 from hans_npu.files._source import UnsupportedFileError
 from hans_npu.files._writer import save_file
 from hans_npu.files.config import original_config
@@ -12,6 +13,7 @@ __all__ = [
     "decompress_path",
     "load_file",
     "original_config",
+    "restored",
     "safe_open",
     "save_file",
     "verify_path",

@@ -1,47 +1,83 @@
 """What vouches for the containers in files whose headers another program lays out.
 
-transformers writes a model's shards itself, with the same metadata in each. So the catalogue lists
-the tensors of all of them, and a file's plain header is made up from the lines that it needs.
+transformers writes a model's shards itself, with the same metadata in each. So each container is
+stored behind a seal that ties it to its name, and a file's plain header is made up from the
+containers' heads. Version 1 listed the tensors of all shards in that metadata instead.
 """
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
+from xxhash import xxh3_64_digest, xxh3_64_intdigest
+
+from hans_npu._codecs import container
 from hans_npu._core import CorruptDataError
 from hans_npu.files import _header
 from hans_npu.files._header import Entry, Header
+from hans_npu.files._source import located
 
-# A tensor's safetensors dtype, its shape, and the checksum of its container's head.
-Line = tuple[str, tuple[int, ...], int]
-
-
-def pack(lines: Mapping[str, Line]) -> bytes:
-    return json.dumps(lines, separators=(",", ":")).encode()
+SEAL_BYTES = 8
 
 
-def unpack(
-    raw: bytes, stored: Sequence[Entry], metadata: dict[str, str]
-) -> tuple[Header, dict[str, int]]:
-    """The plain header for these containers, and the checksums of their heads."""
+class Line(NamedTuple):
+    stored: Entry  # The container.
+    dtype: str
+    shape: tuple[int, ...]
+    head: int  # The checksum of the container's head.
+
+
+def seal(name: str, head: bytes | memoryview) -> bytes:
+    return xxh3_64_digest(name.encode(), xxh3_64_intdigest(head))
+
+
+def sealed_lines(entries: Sequence[Entry], read: Callable[[int, int], bytes]) -> list[Line]:
+    """`read` gives a number of bytes from a place after the header."""
+    lines = []
+    for entry in entries:
+        with located(f"tensor {entry.name!r}"):
+            bound = SEAL_BYTES + container.head_bound(_header.MAX_RANK, entry.nbytes)
+            front = memoryview(read(entry.start, min(bound, entry.nbytes)))
+            stored = entry._replace(start=entry.start + SEAL_BYTES)
+            head = container.parse_head(front[SEAL_BYTES:], stored.nbytes)
+            raw = front[SEAL_BYTES : SEAL_BYTES + head.size]
+            if front[:SEAL_BYTES] != seal(entry.name, raw):
+                raise CorruptDataError("damaged head: it was not saved under this name")
+            try:
+                dtype, shape = _header.describe(head.dtype, head.shape)
+            except ValueError as error:
+                raise CorruptDataError(str(error)) from None
+        lines.append(Line(stored, dtype, shape, xxh3_64_intdigest(raw)))
+    return lines
+
+
+def listed_lines(entries: Sequence[Entry], catalogue: bytes) -> list[Line]:
+    """From a catalogue of version 1."""
     try:
-        lines = json.loads(raw)
-        heads, tensors = {}, []
-        for name in (entry.name for entry in stored):
-            dtype, shape, heads[name] = lines[name]
-            tensor = Entry(name, dtype, tuple(map(int, shape[: _header.MAX_RANK + 1])), 0, 0)
-            if (known := tensor.in_torch()) is None:
-                raise ValueError(f"torch has no dtype for {dtype!r}")
-            tensors.append((known[0].itemsize, math.prod(known[1]), tensor))
-
-        entries, start = [], 0
-        # Widest first, so that every tensor is aligned once the file is decompressed.
-        for width, count, tensor in sorted(tensors, key=lambda item: -item[0]):
-            entries.append(tensor._replace(start=start, end=start + width * count))
-            start += width * count
-        plain = _header.pack(metadata or None, entries)
+        listed, lines = json.loads(catalogue.decode("ascii")), []
+        for entry in entries:
+            dtype, shape, head = listed[entry.name]
+            if not (isinstance(dtype, str) and _header.is_shape(shape) and type(head) is int):
+                raise ValueError(f"it has no dtype, shape and checksum for {entry.name!r}")
+            lines.append(Line(entry, dtype, tuple(shape), head))
     except KeyError as error:
         raise CorruptDataError(f"its catalogue lacks tensor {error}") from None
-    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+    except (ValueError, TypeError, RecursionError) as error:
         raise CorruptDataError(f"its catalogue is malformed: {error}") from None
-    return _header.parse(plain), heads
+    return lines
+
+
+def plain_header(lines: Sequence[Line], metadata: dict[str, str]) -> Header:
+    tensors = []
+    for line in lines:
+        tensor = Entry(line.stored.name, line.dtype, line.shape, 0, 0)
+        if (known := tensor.in_torch()) is None:
+            raise CorruptDataError(f"its catalogue gives {tensor.name!r} a dtype that torch lacks")
+        tensors.append((known[0].itemsize, math.prod(known[1]), tensor))
+    entries, start = [], 0
+    # Widest first, so that every tensor is aligned once the file is decompressed.
+    for width, count, tensor in sorted(tensors, key=lambda item: -item[0]):
+        entries.append(tensor._replace(start=start, end=start + width * count))
+        start += width * count
+    return _header.parse(_header.pack(metadata or None, entries))

@@ -10,24 +10,29 @@ import torch
 from hans_npu._codecs import codec_named
 from hans_npu._codecs.container import CHUNK_BYTES, Head, head_bound
 from hans_npu._core import CorruptDataError
+from hans_npu._runtime.lasting import lasting_empty
 from hans_npu.compressed import CompressedTensor, decode_into, decompress, require_consistent
-from hans_npu.files import _format, _header
+from hans_npu.files import _format, _header, _json
 from hans_npu.files._buffers import Scratch, as_tensor
+from hans_npu.files._catalogue import SEAL_BYTES
 from hans_npu.files._header import Entry
 from hans_npu.files._source import Source, StrPath, located
 
 # Read at once: enough to share among threads, and still in the cache for its checksums.
 _WINDOW_BYTES = 16 * CHUNK_BYTES
+_USUAL_RATIO = 16
 
 
 class Checkpoint(Source):
     def __init__(self, path: StrPath) -> None:
         super().__init__(path)
         try:
-            with located(self.path):
+            with located(self.path), _json.collector_paused():
                 self.header = _header.read(self)
                 compressed = _format.is_compressed(self.header)
-                self.contents = _format.read(self.header) if compressed else None
+                self.contents = _format.read(self.header, self) if compressed else None
+            if not compressed:
+                self.outwait_last_write()
         except BaseException:
             self.close()
             raise
@@ -50,10 +55,8 @@ class Checkpoint(Source):
         if self.contents is None:
             return list(map(self._read_plain, entries, rows))
         tensors = [as_tensor(row, *e.as_coded()) for row, e in zip(rows, entries, strict=True)]
-        first, last = self.stored(entries[0]), self.stored(entries[-1])
-        [room] = scratch.take([last.end - first.start])
         try:
-            self._decode_neighbours(entries, room, tensors)
+            self._decode_together(entries, scratch, tensors)
         except CorruptDataError:
             # One at a time, to name the tensor.
             for entry in entries:
@@ -64,12 +67,15 @@ class Checkpoint(Source):
     def read_compressed(self, entry: Entry) -> CompressedTensor:
         with self._at(entry):
             head = self._read_head(entry)
-            size = head.payload_bytes
-            row = np.empty(size, np.uint8)
-            self._read_chunks(entry, head, row, 0, size)
-            compressed = _wrapped(head, row)
+            payload = lasting_empty(head.payload_bytes)
+            self._read_chunks(entry, head, payload.numpy(), 0, head.payload_bytes)
+            compressed = CompressedTensor(payload, head.shape, head.dtype, head.codec)
             require_consistent(compressed)
             return compressed
+
+    def codec_of(self, entry: Entry) -> str:
+        with self._at(entry):
+            return self._read_head(entry).codec
 
     def read_rows(self, entry: Entry, start: int, stop: int) -> torch.Tensor:
         """Rows of the first dimension, reading and verifying as little else as the file allows."""
@@ -80,6 +86,7 @@ class Checkpoint(Source):
             if self.contents is None:
                 row = np.empty(count * dtype.itemsize, np.uint8)
                 self._read_stored(entry, row, first * dtype.itemsize)
+                self.require_unchanged()
                 return as_tensor(row, dtype, (stop - start, *shape[1:]))
             head = self._read_head(entry)
             # Only the pages that are read into take memory.
@@ -94,17 +101,14 @@ class Checkpoint(Source):
             codec_named(head.codec).fetch_rows(compressed, range(start, stop), fetch)
             return compressed[start:stop]
 
-    def _decode_neighbours(
-        self, entries: Sequence[Entry], room: np.ndarray, outs: Sequence[torch.Tensor]
+    def _decode_together(
+        self, entries: Sequence[Entry], scratch: Scratch, outs: Sequence[torch.Tensor]
     ) -> None:
-        """With one read, since each alone may be too small to share among threads."""
         assert self.contents is not None
-        self._read_stored(entries[0], room)
-        containers, end = [], 0
-        for entry in entries:
-            start, end = end, end + self.stored(entry).nbytes
-            head = _format.parse_head(self.contents, entry, room[start:end].data)
-            containers.append((head, room[start + head.size : end]))
+        containers = []
+        for entry, row in zip(entries, self._read_containers(entries, scratch), strict=True):
+            head = _format.parse_head(self.contents, entry, row.data)
+            containers.append((head, row[head.size :]))
         compressed = [_wrapped(*container) for container in containers]
         for c in compressed:
             require_consistent(c)
@@ -113,12 +117,31 @@ class Checkpoint(Source):
             for head, payload in containers:
                 head.verify(payload.data)
 
-        # The decoders trust no byte, so they need not wait for the checksums.
-        decode_into(compressed, outs, verify)
+        # The decoders trust no byte, so they wait for the checksums only where damage could
+        # cost far more memory than the file has bytes.
+        if sum(e.nbytes for e in entries) > _USUAL_RATIO * sum(c.nbytes for c in compressed):
+            verify()
+            decode_into(compressed, outs)
+        else:
+            decode_into(compressed, outs, verify)
+
+    def _read_containers(self, entries: Sequence[Entry], scratch: Scratch) -> list[np.ndarray]:
+        """With one read if they are neighbours, since each may be too small for threads."""
+        stored = [self.stored(entry) for entry in entries]
+        start, end = min(s.start for s in stored), max(s.end for s in stored)
+        if end - start <= sum(s.nbytes + SEAL_BYTES for s in stored):
+            [room] = scratch.take([end - start])
+            self.read_into(room, len(self.header.raw) + start)
+            return [room[s.start - start : s.end - start] for s in stored]
+        rows = scratch.take(s.nbytes for s in stored)
+        for entry, row in zip(entries, rows, strict=True):
+            self._read_stored(entry, row)
+        return rows
 
     def _read_plain(self, entry: Entry, row: np.ndarray) -> torch.Tensor:
         with self._at(entry):
             self._read_stored(entry, row)
+            self.require_unchanged()  # No checksum would tell the old bytes from the new.
         return as_tensor(row, *entry.as_coded())
 
     def _read_head(self, entry: Entry) -> Head:

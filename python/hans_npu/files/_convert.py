@@ -1,6 +1,7 @@
 """One file into its other form, a batch of tensors at a time."""
 
 import contextlib
+from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -34,17 +35,29 @@ def compressed_tensors(
         yield from compress_each(tensors, codec, streams)
 
 
-def compress_file(source: Checkpoint, path: Path, codec: str, progress: Progress) -> None:
-    """Compress, then decode what was written and compare it with what was read."""
+def compress_file(
+    source: Checkpoint, path: Path, codec: str, progress: Progress
+) -> tuple[Counter[str], str]:
+    """Compress, then decode what was written and compare it with what was read.
+
+    Returns how many tensors each codec took, and the `header_digest` of the result.
+    """
     digest = xxh3_128(source.plain.raw)
     tensors = compressed_tensors(source, codec, lambda share: progress(share / 2), digest)
-    with path.open("xb") as file:
+    with path.open("wb") as file:
         writer = _format.Writer(file, source.plain, digest)
         writer.add(tensors)
         writer.finish()
-    source.require_unchanged()
+    with located(source.path):
+        source.require_unchanged()
     with Checkpoint(path) as written:
         restore_file(written, None, lambda share: progress((1 + share) / 2))
+        return writer.codecs, header_digest(written)
+
+
+def header_digest(file: Checkpoint) -> str:
+    """The header of a compressed file vouches for all the rest of it."""
+    return xxh3_128(file.header.raw).hexdigest()
 
 
 def restore_file(source: Checkpoint, path: Path | None, progress: Progress) -> None:
@@ -70,13 +83,13 @@ def copy_file(source: Source, path: Path | None, progress: Progress) -> str:
 
     with located(source.path):
         digest = _pour(pieces(), path)
-    source.require_unchanged()
+        source.require_unchanged()
     return digest
 
 
 def _pour(pieces: Iterator[bytes | memoryview], path: Path | None) -> str:
     digest = xxh3_128()
-    with path.open("xb") if path else contextlib.nullcontext() as file:
+    with path.open("wb") if path else contextlib.nullcontext() as file:
         for piece in pieces:
             digest.update(piece)
             if file:

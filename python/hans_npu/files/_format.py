@@ -2,7 +2,7 @@
 
 import base64
 import struct
-import zlib
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import BinaryIO, NamedTuple
 
@@ -13,21 +13,25 @@ from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest, xxh3_128
 from hans_npu._codecs import container
 from hans_npu._core import CorruptDataError
 from hans_npu.compressed import CompressedTensor, serialised
-from hans_npu.files import _catalogue, _header
+from hans_npu.files import _catalogue, _header, _json
 from hans_npu.files._header import Entry, Header
-from hans_npu.files._json import MAX_BYTES as MAX_JSON_BYTES
+from hans_npu.files._source import Source
 
-VERSION = "1"
+# A file has the first version that can describe it, so that older readers open all they can.
+_FIRST, _SECOND = VERSIONS = ("1", "2")
 KEY_PREFIX = "hans_npu."
 _CHECKSUM, _VERSION, _HEADER, _HEADS, _DIGEST, _CATALOGUE = (
     KEY_PREFIX + key for key in ("checksum", "version", "header", "heads", "digest", "catalogue")
 )
+_SEALED = KEY_PREFIX + "sealed"
 # The header's checksum comes first, so that it can cover all that follows it.
 _OPENING = f'{{"{_header.METADATA}":{{"{_CHECKSUM}":"'.encode()
 _CHECKSUM_AT = _header.LENGTH_BYTES + len(_OPENING)
 _CHECKSUM_DIGITS = 16
 # Beyond any codec: a constant dense block of 16,384 words still takes 8 bytes of index.
 MAX_RATIO = 16384
+# What a tensor adds to a compressed file at the least, besides its name.
+_LEAST_TENSOR_BYTES = 64
 
 
 class Contents(NamedTuple):
@@ -47,7 +51,9 @@ class Writer:
 
     def __init__(self, file: BinaryIO, plain: Header, digest: xxh3_128 | None = None) -> None:
         self._file, self._plain, self._digest = file, plain, digest
-        self._original = _text(zlib.compress(plain.raw))
+        least = sum(len(entry.name) + _LEAST_TENSOR_BYTES for entry in plain.entries)
+        self._original = _json.deflated(plain.raw, least)
+        self.codecs: Counter[str] = Counter()  # How many tensors each has coded.
         self._sizes: list[int] = []
         self._heads: list[int] = []
         # The sizes are known only at the end, so leave room for the most digits they could have.
@@ -56,12 +62,14 @@ class Writer:
         file.seek(self._room)
 
     def add(self, tensors: Iterable[CompressedTensor]) -> None:
-        for head, payload in map(serialised, tensors):
+        for c in tensors:
+            head, payload = serialised(c)
+            self.codecs[c.codec] += 1
             self._file.write(head)
             self._file.write(payload)
             self._sizes.append(len(head) + len(payload))
             self._heads.append(xxh3_64_intdigest(head))
-            del payload  # Or it would stay in memory while the next is made.
+            del c, payload  # Or it would stay in memory while the next is made.
 
     def finish(self) -> None:
         raw = self._header(self._sizes, self._heads, self._room)
@@ -71,7 +79,7 @@ class Writer:
         self._file.write(raw[_CHECKSUM_AT + _CHECKSUM_DIGITS :])
 
     def _header(self, sizes: list[int], heads: list[int], size: int = 0) -> bytes:
-        metadata = {_CHECKSUM: "0" * _CHECKSUM_DIGITS, _VERSION: VERSION, _HEADER: self._original}
+        metadata = {_CHECKSUM: "0" * _CHECKSUM_DIGITS, _VERSION: _FIRST, _HEADER: self._original}
         metadata |= self._plain.metadata or {}
         metadata[_HEADS] = _text(struct.pack(f"<{len(heads)}Q", *heads))
         if self._digest is not None:
@@ -89,68 +97,79 @@ def for_another_writer(
     tensors: Iterable[tuple[str, CompressedTensor]],
 ) -> tuple[dict[str, torch.Tensor], dict[str, str]]:
     """Entries and metadata from which safetensors makes compressed files, however it shards."""
-    containers, lines = {}, {}
+    entries = {}
     for name, c in tensors:
         head, payload = serialised(c)
-        row = np.concatenate([np.frombuffer(head, np.uint8), payload])
-        dtype, shape = _header.describe(c.dtype, c.shape)
-        containers[name] = torch.from_numpy(row).view(_unusable(shape, len(row)))
-        lines[name] = dtype, shape, xxh3_64_intdigest(head)
-    return containers, {_VERSION: VERSION, _CATALOGUE: _text(zlib.compress(_catalogue.pack(lines)))}
+        front = np.frombuffer(_catalogue.seal(name, head) + head, np.uint8)
+        row = np.concatenate([front, payload])
+        _, shape = _header.describe(c.dtype, c.shape)
+        entries[name] = torch.from_numpy(row).view(_unusable(shape, len(row)))
+    return entries, {_VERSION: _SECOND, _SEALED: "1"}
 
 
-def read(header: Header) -> Contents:
+def read(header: Header, source: Source) -> Contents:
     metadata = header.metadata or {}
-    if (version := metadata.get(_VERSION, VERSION)) != VERSION:
+    if (version := metadata.get(_VERSION, _FIRST)) not in VERSIONS:
         raise CorruptDataError(
-            f"has format version {version!r}, and this hans_npu reads version {VERSION}: "
-            "it is damaged, or needs a newer hans_npu"
+            f"has format version {version!r}, and this hans_npu reads up to version "
+            f"{VERSIONS[-1]}: it is damaged, or needs a newer hans_npu"
         )
-    if _CATALOGUE in metadata and _CHECKSUM not in metadata:
-        own = {key: value for key, value in metadata.items() if not key.startswith(KEY_PREFIX)}
-        plain, heads = _catalogue.unpack(
-            _inflated(metadata, _CATALOGUE, "catalogue"), header.entries, own
-        )
+    if _CHECKSUM not in metadata and (_CATALOGUE in metadata or _SEALED in metadata):
+        contents = _from_catalogue(header, metadata, source)
     else:
-        plain, heads = _original(header, metadata)
-    stored = {entry.name: entry for entry in header.entries}
-    for entry in plain.entries:
-        if entry.nbytes > MAX_RATIO * stored[entry.name].nbytes:
+        contents = _from_original(header, metadata, source)
+    for entry in contents.plain.entries:
+        if entry.nbytes > MAX_RATIO * (stored := contents.stored[entry.name].nbytes):
             raise CorruptDataError(
                 f"tensor {entry.name!r} declares {entry.nbytes} bytes, "
-                f"which cannot be held in {stored[entry.name].nbytes}"
+                f"which cannot be held in {stored}"
             )
-    return Contents(plain, stored, heads, metadata.get(_DIGEST))
+    return contents
 
 
-def _original(header: Header, metadata: dict[str, str]) -> tuple[Header, dict[str, int]]:
+def _from_catalogue(header: Header, metadata: dict[str, str], source: Source) -> Contents:
+    if _CATALOGUE in metadata:
+        catalogue, _ = _inflated(metadata, _CATALOGUE, source)
+        lines = _catalogue.listed_lines(header.entries, catalogue)
+    else:
+        lines = _catalogue.sealed_lines(
+            header.entries, lambda at, count: source.read(len(header.raw) + at, count)
+        )
+    own = {key: value for key, value in metadata.items() if not key.startswith(KEY_PREFIX)}
+    stored = {line.stored.name: line.stored for line in lines}
+    heads = {line.stored.name: line.head for line in lines}
+    return Contents(_catalogue.plain_header(lines, own), stored, heads, None)
+
+
+def _from_original(header: Header, metadata: dict[str, str], source: Source) -> Contents:
     if not header.raw.startswith(_OPENING + _checksum(header.raw), _header.LENGTH_BYTES):
         raise CorruptDataError("its header does not match its checksum: it is damaged or rewritten")
-    raw = _inflated(metadata, _HEADER, "original header")
     try:
         heads = struct.unpack(f"<{len(header.entries)}Q", base64.b64decode(metadata[_HEADS]))
     except (KeyError, ValueError, struct.error) as error:
-        raise _malformed(error) from None
+        raise _malformed(_HEADS, error) from None
+    raw, padding = _inflated(metadata, _HEADER, source)
     plain = _header.parse(raw)
     names = [entry.name for entry in header.entries]
     if names != [entry.name for entry in plain.entries]:
         raise CorruptDataError("its tensors are not those of its original header")
-    return plain, dict(zip(names, heads, strict=True))
+    return Contents(
+        plain._replace(raw=raw.ljust(len(raw) + padding)),
+        dict(zip(names, header.entries, strict=True)),
+        dict(zip(names, heads, strict=True)),
+        metadata.get(_DIGEST),
+    )
 
 
-def _inflated(metadata: dict[str, str], key: str, what: str) -> bytes:
-    inflater, limit = zlib.decompressobj(), _header.LENGTH_BYTES + MAX_JSON_BYTES
+def _inflated(metadata: dict[str, str], key: str, source: Source) -> tuple[bytes, int]:
     try:
-        raw = inflater.decompress(base64.b64decode(metadata[key]), limit)
-    except (KeyError, ValueError, zlib.error) as error:
-        raise _malformed(error) from None
-    if not inflater.eof:
-        raise CorruptDataError(f"its {what} is cut short, or exceeds {limit} bytes")
-    return raw
+        return _json.inflated(metadata[key], source.size)
+    except (KeyError, ValueError) as error:
+        raise _malformed(key, error) from None
 
 
-def _malformed(error: Exception) -> CorruptDataError:
-    return CorruptDataError(f"its {KEY_PREFIX}* metadata is malformed: {error}")
+def _malformed(key: str, error: Exception) -> CorruptDataError:
+    return CorruptDataError(f"its metadata {key} is malformed: {error}")
 
 
 def parse_head(contents: Contents, entry: Entry, data: memoryview) -> container.Head:

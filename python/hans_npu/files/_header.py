@@ -20,6 +20,7 @@ LENGTH_BYTES = 8
 MAX_RANK = 64
 MAX_TENSOR_BYTES = 2**44
 METADATA = "__metadata__"
+_MAX_QUOTED = 300  # Characters of a name that an error repeats.
 
 DTYPES = {
     "BOOL": torch.bool,
@@ -137,8 +138,8 @@ def read(source: Source) -> Header:
 def parse(raw: bytes) -> Header:
     try:
         fields = json.loads(raw[LENGTH_BYTES:].decode(), object_pairs_hook=_without_repeats)
-        if b"\\u" in raw:  # JSON can escape half a surrogate pair, which UTF-8 cannot hold.
-            json.dumps(fields, ensure_ascii=False).encode()
+        if b"\\u" in raw and isinstance(fields, dict):
+            _require_unicode(fields)
     except (ValueError, RecursionError) as error:
         raise CorruptDataError(f"its header is not valid JSON: {error}") from None
     if not isinstance(fields, dict):
@@ -152,13 +153,14 @@ def parse(raw: bytes) -> Header:
         try:
             entries.append(_entry(name, field))
         except CorruptDataError as error:
-            raise CorruptDataError(f"tensor {name!r}: {error}") from None
+            raise CorruptDataError(f"tensor {_quoted(name)}: {error}") from None
     entries.sort(key=lambda entry: (entry.start, entry.end))
     end = 0
     for entry in entries:
         if entry.start != end:
             raise CorruptDataError(
-                f"tensor {entry.name!r} starts at {entry.start}, but the one before ends at {end}"
+                f"tensor {_quoted(entry.name)} starts at {entry.start}, "
+                f"but the one before ends at {end}"
             )
         end = entry.end
     return Header(raw, metadata, entries)
@@ -168,18 +170,34 @@ def is_metadata(value: object) -> TypeGuard[dict[str, str]]:
     return isinstance(value, dict) and all(isinstance(s, str) for s in (*value, *value.values()))
 
 
+def is_shape(value: object) -> TypeGuard[list[int]]:
+    return _are_sizes(value) and len(value) <= MAX_RANK
+
+
+def _quoted(name: str) -> str:
+    return repr(name[:_MAX_QUOTED]) + "..." * (len(name) > _MAX_QUOTED)
+
+
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     fields = dict(pairs)
     if len(fields) != len(pairs):
-        raise ValueError(f"{Counter(key for key, _ in pairs).most_common(1)[0][0]!r} appears twice")
+        [(repeated, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"{_quoted(repeated)} appears twice")
     return fields
+
+
+def _require_unicode(fields: dict[str, Any]) -> None:
+    """JSON can escape half a surrogate pair, which UTF-8 cannot hold."""
+    metadata = fields[METADATA] if is_metadata(fields.get(METADATA)) else {}
+    for text in (*fields, *metadata, *metadata.values()):
+        text.encode()
 
 
 def _entry(name: str, field: Any) -> Entry:
     if not isinstance(field, dict) or not isinstance(field.get("dtype"), str):
         raise CorruptDataError("the header gives it no dtype")
     shape, offsets = field.get("shape"), field.get("data_offsets")
-    if not _are_sizes(shape) or len(shape) > MAX_RANK:
+    if not is_shape(shape):
         raise CorruptDataError(f"its shape is not a list of at most {MAX_RANK} sizes")
     if not _are_sizes(offsets) or len(offsets) != 2:
         raise CorruptDataError("its data_offsets are not a start and an end")

@@ -79,9 +79,9 @@ def deflated(raw: bytes, file_bytes: int) -> str:
 def inflated(text: str, file_bytes: int) -> tuple[bytes, int]:
     """The bytes up to their trailing spaces, which cost nothing, and the number of those."""
     allowed = max(file_bytes, _LEAST_FILE_BYTES)
-    inflater, pieces = zlib.decompressobj(), []
+    pieces = []
     length = values = spaces = 0
-    for piece in _pieces(inflater, base64.b64decode(text)):
+    for piece in _pieces(base64.b64decode(text)):
         if kept := piece.rstrip(b" "):
             length += spaces + len(kept)
             values += _values(kept)
@@ -92,8 +92,6 @@ def inflated(text: str, file_bytes: int) -> tuple[bytes, int]:
         spaces += len(piece) - len(kept)
         if length + spaces > MAX_BYTES + 8:  # A header comes with its length.
             raise ValueError(f"it exceeds {MAX_BYTES + 8} bytes")
-    if not inflater.eof:
-        raise ValueError("it is cut short")
     return b"".join(pieces), spaces
 
 
@@ -109,8 +107,15 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _pieces(inflater: Any, data: bytes) -> Iterator[bytes]:
-    while not inflater.eof and (piece := inflater.decompress(data, _PIECE_BYTES)):
+def _pieces(data: bytes) -> Iterator[bytes]:
+    inflater = zlib.decompressobj()
+    while not inflater.eof:
+        try:
+            piece = inflater.decompress(data, _PIECE_BYTES)
+        except zlib.error as error:
+            raise ValueError(str(error)) from None
+        if not (piece or inflater.eof):
+            raise ValueError("it is cut short")
         data = inflater.unconsumed_tail
         yield piece
 

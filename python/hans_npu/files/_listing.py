@@ -4,7 +4,7 @@ import fnmatch
 import posixpath
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from hans_npu._core import CorruptDataError
 from hans_npu.files import _header, _json
@@ -26,16 +26,20 @@ class Listing:
     is_folder: bool
     sizes: dict[str, int] = field(default_factory=dict)
     weights: set[str] = field(default_factory=set)
+    configs: set[str] = field(default_factory=set)  # Those that lie beside weights.
+    # A second name for a file of the folder, and the one that it has above.
+    links: dict[str, str] = field(default_factory=dict)
     folders: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
 
     def paths(self) -> list[Path]:
-        return [self.root / name for name in (*self.folders, *self.sizes)]
+        return [self.root / name for name in (*self.folders, *self.names())]
 
-    def configs(self) -> set[str]:
-        """Those that lie beside weights."""
-        beside = {posixpath.join(posixpath.dirname(name), CONFIG_NAME) for name in self.weights}
-        return beside & self.sizes.keys()
+    def names(self) -> list[str]:
+        return [*self.sizes, *self.links]
+
+    def real(self, name: str) -> str:
+        return self.links.get(name, name)
 
     def in_turn(self, progress: Progress | None) -> Iterator[tuple[str, Progress]]:
         """Each file, with a callback that turns its own progress into that of the whole job."""
@@ -56,9 +60,11 @@ def list_model(path: Path) -> Listing:
         return Listing(path.parent, False, {path.name: path.stat().st_size}, {path.name})
     listing = Listing(path, True)
     _walk(listing, "", ())
+    _find_links(listing)
+    _find_weights(listing)
     if not listing.weights:
         raise UnsupportedFileError(f"{path}: has no safetensors file{_what_instead(listing)}")
-    for name in listing.sizes:
+    for name in listing.names():
         if fnmatch.fnmatch(posixpath.basename(name), _INDEX) and not _is_resource_fork(name):
             _check_index(listing, name)
     return listing
@@ -80,8 +86,31 @@ def _walk(listing: Listing, folder: str, above: tuple[Path, ...]) -> None:
             raise CorruptDataError(f"{path}: is a link to {path.readlink()}, which is missing")
         else:
             listing.sizes[name] = path.stat().st_size
-            if path.suffix.lower() == ".safetensors" and not _is_resource_fork(name):
-                listing.weights.add(name)
+
+
+def _find_links(listing: Listing) -> None:
+    """A file with two names, such as a blob of the hub's cache, is stored once."""
+    root = listing.root.resolve()
+    for name in listing.sizes:
+        path, last = listing.root / name, name
+        while (path := path.parent.resolve() / path.name).is_relative_to(root):
+            last = path.relative_to(root).as_posix()
+            if not path.is_symlink():
+                break
+            path = path.parent / path.readlink()
+        if last != name and last in listing.sizes:
+            listing.links[name] = last
+    for name in listing.links:
+        del listing.sizes[name]
+
+
+def _find_weights(listing: Listing) -> None:
+    for name in listing.names():
+        if name.lower().endswith(".safetensors") and not _is_resource_fork(name):
+            listing.weights.add(listing.real(name))
+            config = listing.real(posixpath.join(posixpath.dirname(name), CONFIG_NAME))
+            if config in listing.sizes:
+                listing.configs.add(config)
 
 
 def _is_resource_fork(name: str) -> bool:
@@ -105,11 +134,12 @@ def _check_index(listing: Listing, name: str) -> None:
         weight_map = _json.parse_object(text).get("weight_map")
         if not _header.is_metadata(weight_map):
             raise CorruptDataError("has no weight_map from tensors to files")
-        shards = set()
-        for shard in map(PurePosixPath, set(weight_map.values())):
-            if shard.is_absolute() or ".." in shard.parts:
-                raise UnsupportedFileError(f"names {str(shard)!r}, which is outside its folder")
-            shards.add(str(PurePosixPath(name).parent / shard))
+        shards, folder = set(), name.removesuffix(posixpath.basename(name))
+        for shard in set(weight_map.values()):
+            if shard.startswith("/") or ".." in shard.split("/"):
+                raise UnsupportedFileError(f"names {shard!r}, which is outside its folder")
+            shards.add(posixpath.normpath(shard))
+        here = {n.removeprefix(folder) for n in listing.names() if n.startswith(folder)}
         # An index with none of its shards is that of a variant that was not downloaded.
-        if (missing := shards - listing.sizes.keys()) and missing != shards:
+        if (missing := shards - here) and missing != shards:
             raise CorruptDataError(f"names {min(missing)!r}, which is missing")

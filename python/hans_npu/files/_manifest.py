@@ -14,7 +14,8 @@ from hans_npu.files._header import is_metadata
 from hans_npu.files._source import located
 
 NAME = "hans_npu.json"
-VERSION = 1
+# A folder has the first version that can describe it, so that older readers open all they can.
+VERSIONS = (1, 2)
 
 
 @dataclass
@@ -23,9 +24,10 @@ class Manifest:
 
     digests: dict[str, str] = field(default_factory=dict)
     originals: dict[str, str] = field(default_factory=dict)
+    version: int = VERSIONS[0]
 
     def write(self, folder: Path) -> None:
-        fields = {"version": VERSION, "digests": self.digests, "originals": self.originals}
+        fields = {"version": self.version, "digests": self.digests, "originals": self.originals}
         text = json.dumps({**fields, "checksum": _checksum(fields)}, indent=2)
         (folder / NAME).write_bytes(f"{text}\n".encode())
 
@@ -48,15 +50,16 @@ def read(root: Path, names: Iterable[str]) -> Manifest:
 
 
 def _checked(fields: dict[str, Any]) -> dict[str, Any]:
-    if (version := fields.get("version")) != VERSION:
+    if (version := fields.get("version")) not in VERSIONS:
         raise CorruptDataError(
-            f"has version {version!r}, and this hans_npu reads version {VERSION}: "
+            f"has version {version!r}, and this hans_npu reads up to version {VERSIONS[-1]}: "
             "it is damaged, or needs a newer hans_npu"
         )
-    if fields.pop("checksum", None) != _checksum(fields):
-        raise CorruptDataError("does not match its checksum")
     if not (is_metadata(fields.get("digests")) and is_metadata(fields.get("originals"))):
         raise CorruptDataError("lacks its digests or its originals")
+    checksum = fields.pop("checksum", None)
+    if fields.keys() != {"version", "digests", "originals"} or checksum != _checksum(fields):
+        raise CorruptDataError("does not match its checksum")
     return fields
 
 

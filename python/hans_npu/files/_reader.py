@@ -4,6 +4,7 @@ from typing import Any, Literal, overload
 
 import torch
 
+from hans_npu._codecs import DEFAULT, codec_for, codec_named
 from hans_npu._codecs.rows import select
 from hans_npu._runtime.memory import copy_bits, empty
 from hans_npu.compressed import CompressedTensor, compress, decompress
@@ -65,12 +66,16 @@ class safe_open:
             tensors += self._file.read_batch(batch, [next(rows) for _ in batch], scratch)
         return dict(zip(self._entries, tensors, strict=True))
 
-    def get_compressed(self, name: str) -> CompressedTensor:
-        """The tensor, verified and still compressed. One from a plain file is compressed now."""
+    def get_compressed(self, name: str, codec: str | None = None) -> CompressedTensor:
+        """The tensor, verified and still compressed. One from a plain file is compressed now.
+
+        With `codec`, one that is stored otherwise is coded anew, if that codec takes its dtype.
+        """
         entry = self._entry(name)
-        if not self.is_compressed:
-            return compress(self._file.read_tensor(entry)).to(self._device)
-        return self._file.read_compressed(entry).to(self._device)
+        wanted = codec_for(codec_named(codec or DEFAULT.name), entry.as_coded()[0]).name
+        if self.is_compressed and (codec is None or self._file.codec_of(entry) == wanted):
+            return self._file.read_compressed(entry).to(self._device)
+        return compress(self._file.read_tensor(entry), wanted).to(self._device)
 
     def get_slice(self, name: str) -> "TensorSlice":
         return TensorSlice(self._file, self._entry(name), self._device)
@@ -123,13 +128,15 @@ def load_file(
 ) -> dict[str, torch.Tensor]: ...
 @overload
 def load_file(
-    filename: StrPath, device: Device = ..., *, compressed: Literal[True]
+    filename: StrPath, device: Device = ..., *, compressed: Literal[True], codec: str | None = ...
 ) -> dict[str, CompressedTensor]: ...
 def load_file(
-    filename: StrPath, device: Device = "cpu", *, compressed: bool = False
+    filename: StrPath, device: Device = "cpu", *, compressed: bool = False, codec: str | None = None
 ) -> dict[str, torch.Tensor] | dict[str, CompressedTensor]:
-    """Every tensor of a file, verified. With `compressed`, as CompressedTensors."""
+    """Every tensor of a file, verified. With `compressed`, as `get_compressed` gives them."""
+    if codec is not None and not compressed:
+        raise ValueError("codec needs compressed=True: a plain tensor has none")
     with safe_open(filename, device=device) as file:
         if compressed:
-            return {name: file.get_compressed(name) for name in file.offset_keys()}
+            return {name: file.get_compressed(name, codec) for name in file.offset_keys()}
         return file.get_tensors()

@@ -20,6 +20,7 @@ class TensorSize:
     shape: tuple[int, ...]
     original_bytes: int
     compressed_bytes: int
+    codec: str
 
 
 @dataclass
@@ -40,16 +41,17 @@ def measure(path: StrPath, *, codec: str = "dense", progress: Progress | None = 
         with Checkpoint(listing.root / name) as file:
             sizes.is_compressed &= file.contents is not None
             sizes.other_bytes += len(file.header.raw)
-            stored = _compressed_sizes(file, codec, advance)
+            stored = _as_stored(file, codec, advance)
             sizes.tensors += [
-                TensorSize(name, entry.name, entry.dtype, entry.shape, entry.nbytes, size)
-                for entry, size in zip(file.plain.entries, stored, strict=True)
+                TensorSize(name, entry.name, entry.dtype, entry.shape, entry.nbytes, *how)
+                for entry, how in zip(file.plain.entries, stored, strict=True)
             ]
     return sizes
 
 
-def _compressed_sizes(file: Checkpoint, codec: str, progress: Progress) -> Iterator[int]:
+def _as_stored(file: Checkpoint, codec: str, progress: Progress) -> Iterator[tuple[int, str]]:
+    """The bytes and the codec of each tensor."""
     if file.contents is not None:
-        return (file.stored(entry).nbytes for entry in file.plain.entries)
-    parts = map(serialised, compressed_tensors(file, codec, progress))
-    return map(lambda part: sum(map(len, part)), parts)
+        return ((file.stored(e).nbytes, file.codec_of(e)) for e in file.plain.entries)
+    tensors = compressed_tensors(file, codec, progress)
+    return map(lambda c: (sum(map(len, serialised(c))), c.codec), tensors)

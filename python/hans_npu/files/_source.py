@@ -3,6 +3,7 @@
 import contextlib
 import os
 import stat
+import time
 from collections.abc import Iterator
 from typing import TypeVar
 
@@ -11,6 +12,9 @@ import torch
 
 from hans_npu import _core
 from hans_npu._core import CorruptDataError
+
+# Files are stamped by a clock that may tick this slowly.
+_TICK_NS = 10_000_000
 
 StrPath = str | os.PathLike[str]
 _Opened = TypeVar("_Opened", bound="Source")
@@ -56,10 +60,26 @@ class Source:
         self.read_into(buffer, at)
         return buffer.tobytes()
 
+    def outwait_last_write(self) -> None:
+        """A write within the same tick as the one before would leave the file's times alone."""
+        age = time.time_ns() - self._opened.st_ctime_ns
+        if 0 <= age < _TICK_NS:
+            time.sleep((_TICK_NS - age) / 1e9)
+
     def require_unchanged(self) -> None:
-        now = os.fstat(self._file.fileno())
-        if (now.st_size, now.st_mtime_ns) != (self.size, self._opened.st_mtime_ns):
-            raise CorruptDataError(f"{self.path}: changed while it was being read")
+        """Call it after reading. A file that was only renamed or replaced is still whole."""
+        then, now = self._opened, os.fstat(self._file.fileno())
+        if (now.st_size, now.st_mtime_ns) != (then.st_size, then.st_mtime_ns) or (
+            now.st_ctime_ns != then.st_ctime_ns and not self._was_relabelled(now)
+        ):
+            raise CorruptDataError("the file changed while it was being read")
+
+    def _was_relabelled(self, now: os.stat_result) -> bool:
+        """If not, a new ctime under the old mtime is a write that set it back, as `cp -p` may."""
+        labels = ("st_mode", "st_uid", "st_gid", "st_nlink")
+        if any(getattr(now, label) != getattr(self._opened, label) for label in labels):
+            return True
+        return not (os.path.exists(self.path) and os.path.samestat(now, os.stat(self.path)))
 
     def close(self) -> None:
         self._file.close()

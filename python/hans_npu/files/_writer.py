@@ -11,7 +11,7 @@ import torch
 from hans_npu._codecs import codec_for, codec_named
 from hans_npu._codecs.protocol import Meanwhile
 from hans_npu.compressed import CompressedTensor, encode_each
-from hans_npu.files import _format, _header, _output
+from hans_npu.files import _access, _format, _header, _output
 from hans_npu.files._buffers import Scratch, batches
 from hans_npu.files._header import Entry, Header
 from hans_npu.files._source import StrPath
@@ -33,11 +33,14 @@ def save_file(
     codec_named(codec)
     plain = _plain_header(tensors, metadata)
     target = Path(filename).absolute()
+    _output.require_no_loop(target)
     if target.exists() and not target.is_file():
         raise FileExistsError(f"{filename}: exists, and is not a file")
 
     with _output.staged(target) as new:
-        with new.open("xb") as file:
+        if target.exists():
+            _access.create_private(new)
+        with new.open("wb") as file:
             writer = _format.Writer(file, plain)
             # Writing takes one thread, so a batch is written during the next one's coding.
             ready: list[CompressedTensor] = []
@@ -47,6 +50,7 @@ def save_file(
                 ready = compress_each(given, codec, next(scratches), partial(writer.add, ready))
             writer.add(ready)
             writer.finish()
+        _access.grant(new, target)
         _output.publish(new, target, durable=False)
 
 

@@ -1,0 +1,88 @@
+"""Compress a safetensors file or a whole model folder."""
+
+from collections import Counter
+from pathlib import Path
+
+from xxhash import xxh3_128_hexdigest
+
+from hans_npu._codecs import codec_named
+from hans_npu.files import _convert, _json, _manifest, config
+from hans_npu.files._checkpoint import Checkpoint
+from hans_npu.files._convert import Progress
+from hans_npu.files._destination import Destination, writing
+from hans_npu.files._listing import Listing, list_model
+from hans_npu.files._manifest import Manifest
+from hans_npu.files._source import Source, StrPath, UnsupportedFileError, located
+from hans_npu.files._summary import FileSummary, Summary
+
+
+def compress_path(
+    source: StrPath,
+    target: StrPath,
+    *,
+    codec: str = "dense",
+    force: bool = False,
+    progress: Progress | None = None,
+) -> Summary:
+    """Write the compressed form of a file or folder, checked against the source, or nothing."""
+    codec_named(codec)
+    listing = list_model(Path(source))
+    _require_plain(listing)
+    manifest = Manifest(
+        originals={name: _json.read_text(listing.root / name) for name in sorted(listing.configs)}
+    )
+    configs = _marked_configs(listing, manifest)
+    codecs: Counter[str] = Counter()
+    with writing(listing, target, force) as destination:
+        summary = Summary(destination.target, left_out=listing.left_out)
+        for name, advance in listing.in_turn(progress):
+            path = destination.create(name)
+            if name in listing.weights:
+                with Checkpoint(listing.root / name) as file:
+                    taken, manifest.digests[name] = _convert.compress_file(
+                        file, path, codec, advance
+                    )
+                codecs += taken
+            elif name in configs:
+                path.write_bytes(configs[name])
+                manifest.digests[name] = xxh3_128_hexdigest(configs[name])
+            else:
+                with Source(listing.root / name) as other:
+                    manifest.digests[name] = _convert.copy_file(other, path, advance)
+            sizes = listing.sizes[name], path.stat().st_size
+            summary.files.append(FileSummary(name, name in listing.weights, *sizes))
+        if listing.is_folder:
+            summary.files.append(_write_manifest(manifest, listing, destination))
+    summary.codecs = dict(codecs)
+    return summary
+
+
+def _require_plain(listing: Listing) -> None:
+    for name in sorted(listing.weights):
+        with Checkpoint(listing.root / name) as file:
+            if file.contents is not None:
+                raise UnsupportedFileError(f"{file.path}: is already compressed")
+    if listing.is_folder and (taken := next(filter(_manifest.is_manifest, listing.names()), None)):
+        raise UnsupportedFileError(
+            f"{listing.root / taken}: marks a compressed folder, and this one is not: remove it"
+        )
+
+
+def _marked_configs(listing: Listing, manifest: Manifest) -> dict[str, bytes]:
+    configs = {}
+    for name, text in manifest.originals.items():
+        with located(listing.root / name):
+            configs[name] = config.marked(text).encode()
+    return configs
+
+
+def _write_manifest(manifest: Manifest, listing: Listing, destination: Destination) -> FileSummary:
+    # Under every name, since a copy of the folder may have files in place of its links.
+    for name, real in listing.links.items():
+        manifest.version = _manifest.VERSIONS[1]
+        manifest.digests[name] = manifest.digests[real]
+        if real in manifest.originals:
+            manifest.originals[name] = manifest.originals[real]
+    manifest.write(destination.root)
+    size = (destination.root / _manifest.NAME).stat().st_size
+    return FileSummary(_manifest.NAME, False, 0, size)
