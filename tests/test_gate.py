@@ -67,6 +67,10 @@ for name in CODECS:
     USES[f"decompress {name}"] = lambda x, _, codec=name: hans_npu.decompress(
         hans_npu.compress(values(), codec), out=x
     )
+USES["delta's base"] = lambda x, _: hans_npu.compress(values(), base=x)
+USES["delta in place"] = lambda x, _: hans_npu.decompress(
+    hans_npu.compress(-values(), base=values()), base=x, out=x
+)
 
 
 def assert_refused_everywhere(x, message, folder):

@@ -11,19 +11,10 @@
 #include "op_cpu/dense/stream.h"
 #include "op_host/bindings/bindings.h"
 #include "op_host/bindings/dense_layout.h"
+#include "op_host/bindings/jobs.h"
 
 namespace hans_npu::cpu::dense {
 namespace {
-
-template <typename Job, typename... Fields>
-std::vector<Job> JobsOf(const std::vector<std::tuple<Fields...>>& tuples) {
-  std::vector<Job> jobs;
-  jobs.reserve(tuples.size());
-  for (const auto& tuple : tuples) {
-    jobs.push_back(std::apply([](const Fields&... fields) { return Job{fields...}; }, tuple));
-  }
-  return jobs;
-}
 
 std::vector<uint64_t> EncodeAll(
     const std::vector<std::tuple<Layout, Bytes, uint64_t, Bytes, Bytes>>& jobs, int threads,

@@ -8,6 +8,7 @@ from hans_npu import dense as dense
 from hans_npu import model as model
 from hans_npu import ops as ops
 from hans_npu import weight as weight
+from hans_npu._codecs.protocol import WrongBaseError as WrongBaseError
 from hans_npu._core import CorruptDataError as CorruptDataError
 from hans_npu._layers.linear import linear as linear
 from hans_npu._layers.model import compress_model as compress_model

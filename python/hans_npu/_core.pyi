@@ -30,6 +30,38 @@ def cpu_paths() -> list[str]: ...
 def cpu_path() -> str: ...
 def set_cpu_path(name: str, /) -> None: ...
 
+# delta.cpp
+
+DELTA_HEADER_BYTES: int
+# Verdicts on a delta and its base. Any other says that it has changes to apply.
+DELTA_WHOLE: int
+DELTA_WRONG_BASE: int
+
+def fingerprints(buffers: Sequence[_Span], threads: int, /) -> list[int]: ...
+
+# A job is a layout, the words and the base. Returns whether a dense stream might be smaller.
+def delta_encode(
+    jobs: Sequence[tuple[_Layout, _Span, _Span]],
+    threads: int,
+    allocate: Callable[[list[int]], Sequence[_Span]],
+    meanwhile: Callable[[], object] | None,
+    /,
+) -> list[bool]: ...
+
+# A job is a layout, the stream and the base, and for `delta_apply` the words to write.
+def delta_check(
+    jobs: Sequence[tuple[_Layout, _Span, _Span]],
+    threads: int,
+    meanwhile: Callable[[], object] | None,
+    /,
+) -> list[int]: ...
+def delta_apply(jobs: Sequence[tuple[_Layout, _Span, _Span, _Span]], threads: int, /) -> None: ...
+
+# Both return whether the form is whole, and the base's fingerprint. The second reads the index too.
+def delta_header(layout: _Layout, stream: _Span, words: int, /) -> tuple[bool, int]: ...
+def delta_front(layout: _Layout, stream: _Span, words: int, /) -> tuple[bool, int]: ...
+def delta_whole_header(layout: _Layout, words: int, base: int, body: int, /) -> bytes: ...
+
 # dense.cpp
 
 DENSE_BLOCK_WORDS: int

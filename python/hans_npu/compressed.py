@@ -7,8 +7,8 @@ from typing import Any, overload
 import numpy as np
 import torch
 
-from hans_npu._codecs import codec_for, codec_named, container
-from hans_npu._codecs.protocol import Codec, Meanwhile, Room
+from hans_npu._codecs import DEFAULT, WITH_BASE, codec_for, codec_named, container
+from hans_npu._codecs.protocol import Codec, Meanwhile, Room, WrongBaseError
 from hans_npu._codecs.rows import select
 from hans_npu._runtime.backend import plain
 from hans_npu._runtime.lasting import lasting_copy
@@ -119,29 +119,42 @@ class CompressedTensor:
 torch.serialization.add_safe_globals([CompressedTensor])
 
 
+Base = torch.Tensor | CompressedTensor | None
+Bases = Sequence[Base] | None
+
+
 @overload
 def compress(
-    tensors: torch.Tensor, codec: str = ..., table: torch.Tensor | None = ...
+    tensors: torch.Tensor, codec: str = ..., table: torch.Tensor | None = ..., *, base: Base = ...
 ) -> CompressedTensor: ...
 @overload
 def compress(
-    tensors: Sequence[torch.Tensor], codec: str = ..., table: torch.Tensor | None = ...
+    tensors: Sequence[torch.Tensor],
+    codec: str = ...,
+    table: torch.Tensor | None = ...,
+    *,
+    base: Bases = ...,
 ) -> list[CompressedTensor]: ...
 def compress(
     tensors: torch.Tensor | Sequence[torch.Tensor],
     codec: str = "dense",
     table: torch.Tensor | None = None,
+    *,
+    base: Any = None,
 ) -> CompressedTensor | list[CompressedTensor]:
     """Compress a tensor, or each of a list, on its device.
 
     `table` saves fitting one to each tensor: `hans_npu.dense.fit_table`'s, or a pdf for HANS.
+    With `base`, an earlier version of the tensor, the result is a delta. See docs/updates.md.
     """
     if isinstance(tensors, torch.Tensor):
-        return compress([tensors], codec, table)[0]
+        return compress([tensors], codec, table, base=None if base is None else [base])[0]
     wanted = codec_named(codec)
     _require_list("tensors", tensors, torch.Tensor)
+    if base is not None and wanted not in (DEFAULT, WITH_BASE):
+        raise ValueError(f"the {codec} codec takes no base: leave `codec` out to get a delta")
     codecs = [codec_for(wanted, x.dtype) if wanted.falls_back else wanted for x in tensors]
-    return encode_each(tensors, codecs, table)
+    return encode_each(tensors, codecs, table, bases=base)
 
 
 def encode_each(
@@ -150,11 +163,15 @@ def encode_each(
     table: torch.Tensor | None = None,
     room: Room = None,
     meanwhile: Meanwhile = None,
+    bases: Bases = None,
 ) -> list[CompressedTensor]:
-    """`compress` with a codec for each tensor. `room` is asked once at most."""
+    """`compress` with a codec for each tensor that has no base. `room` is asked once at most."""
     tensors = [ordinary(x, "a tensor to compress") for x in tensors]
+    if bases is not None:
+        _require_bases(bases, len(tensors))
+        codecs = [c if base is None else WITH_BASE for c, base in zip(codecs, bases, strict=True)]
     results: dict[int, CompressedTensor] = {}
-    for codec, places in _places_of(codecs).items():
+    for codec, places in _places_of(codecs, tensors, bases):
         payloads = codec.encode([plain(tensors[at]) for at in places], table, room, meanwhile)
         room = meanwhile = None
         for at, payload in zip(places, payloads, strict=True):
@@ -166,17 +183,26 @@ def encode_each(
 
 
 @overload
-def decompress(compressed: CompressedTensor, out: torch.Tensor | None = ...) -> torch.Tensor: ...
+def decompress(
+    compressed: CompressedTensor, out: torch.Tensor | None = ..., *, base: Base = ...
+) -> torch.Tensor: ...
 @overload
 def decompress(
-    compressed: Sequence[CompressedTensor], out: Sequence[torch.Tensor] | None = ...
+    compressed: Sequence[CompressedTensor],
+    out: Sequence[torch.Tensor] | None = ...,
+    *,
+    base: Bases = ...,
 ) -> list[torch.Tensor]: ...
 def decompress(
-    compressed: CompressedTensor | Sequence[CompressedTensor], out: Any = None
+    compressed: CompressedTensor | Sequence[CompressedTensor], out: Any = None, *, base: Any = None
 ) -> torch.Tensor | list[torch.Tensor]:
-    """The tensor, or each of a list, bit for bit. `out` has the same shape, dtype and device."""
+    """The tensor, or each of a list, bit for bit. `out` has the same shape, dtype and device.
+
+    A delta needs its `base`, which may be `out`. Every delta is checked before anything is written.
+    """
     if isinstance(compressed, CompressedTensor):
-        return decompress([compressed], None if out is None else [out])[0]
+        outs, bases = (None if x is None else [x] for x in (out, base))
+        return decompress([compressed], outs, base=bases)[0]
     _require_list("compressed", compressed, CompressedTensor)
     for c in compressed:
         require_storage("payload", c.payload)
@@ -187,7 +213,7 @@ def decompress(
     else:
         _require_outs(compressed, out)
     places = [empty(x.shape, x.dtype, x.device) if isinstance(x, Encoded) else x for x in out]
-    decode_into(compressed, places)
+    decode_into(compressed, places, bases=base)
     for x, place in zip(out, places, strict=True):
         if x is not place:
             copy_bits(x, place)
@@ -198,20 +224,57 @@ def decode_into(
     compressed: Sequence[CompressedTensor],
     outs: Sequence[torch.Tensor],
     meanwhile: Meanwhile = None,
+    bases: Bases = None,
 ) -> None:
-    """`decompress` for arguments that are already checked."""
-    for codec, places in _places_of([codec_named(c.codec) for c in compressed]).items():
+    """`decompress` for arguments that are already checked, but for the bases."""
+    if bases is not None:
+        _require_bases(bases, len(compressed))
+    for codec, places in _places_of([codec_named(c.codec) for c in compressed], outs, bases):
         codec.decode([compressed[at] for at in places], [outs[at] for at in places], meanwhile)
         meanwhile = None
     if meanwhile:
         meanwhile()
 
 
-def _places_of(codecs: Sequence[Codec]) -> dict[Codec, list[int]]:
+def _places_of(
+    codecs: Sequence[Codec], tensors: Sequence[torch.Tensor], bases: Bases
+) -> list[tuple[Codec, list[int]]]:
+    """Each codec and its tensors. One that needs bases is first, so that it may refuse them all."""
     places: dict[Codec, list[int]] = {}
     for at, codec in enumerate(codecs):
         places.setdefault(codec, []).append(at)
-    return places
+    return [
+        (codec.against({at: _base_of(tensors, bases, at) for at in own}), own)
+        for codec, own in places.items()
+        if codec.needs_base
+    ] + [(codec, own) for codec, own in places.items() if not codec.needs_base]
+
+
+def _require_bases(bases: object, count: int) -> None:
+    if not isinstance(bases, list | tuple):
+        raise TypeError(f"base must be a list for a list of tensors, not {type(bases).__name__}")
+    if len(bases) != count:
+        raise ValueError(f"base needs {count} tensors, or None for some, but has {len(bases)}")
+
+
+def _base_of(tensors: Sequence[torch.Tensor], bases: Bases, at: int) -> torch.Tensor:
+    x, base = tensors[at], bases[at] if bases else None
+    if base is x:
+        return x
+    name = "base" if len(tensors) == 1 else f"base[{at}]"
+    if base is None:
+        raise ValueError(f"a delta needs the tensor's earlier version, but {name} is not given")
+    if not isinstance(base, torch.Tensor | CompressedTensor):
+        raise TypeError(f"{name} must be a tensor, not {type(base).__name__}")
+    if base.shape != x.shape or base.dtype != x.dtype:
+        raise WrongBaseError(
+            f"{name} must be {x.dtype} of shape {tuple(x.shape)}, "
+            f"not {base.dtype} of shape {tuple(base.shape)}",
+            at,
+        )
+    if base.device != x.device:
+        raise ValueError(f"{name} must be on {x.device}, not on {base.device}")
+    return decompress(base) if isinstance(base, CompressedTensor) else base
 
 
 def serialised(compressed: CompressedTensor) -> tuple[bytes, memoryview]:

@@ -141,7 +141,7 @@ ZEROS = compress(torch.zeros(4, 2))
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
-        (lambda: compress(torch.zeros(3), "zip"), ValueError, "dense, hans, not 'zip'"),
+        (lambda: compress(torch.zeros(3), "zip"), ValueError, "dense, hans.*, not 'zip'"),
         (lambda: compress(torch.arange(3), "hans"), ValueError, "not torch.int64"),
         (lambda: compress(torch.eye(3).to_sparse()), ValueError, "sparse"),
         (lambda: compress(np.zeros(3)), TypeError, "not ndarray"),

@@ -37,6 +37,27 @@ inline Buffer ArbitraryTable(Random& random) {
   return table;
 }
 
+inline void Damage(Random& random, Buffer& stream) {
+  for (uint64_t wounds = 1 + random() % 3; wounds > 0 && !stream.empty(); --wounds) {
+    // The header, table, index and first counts steer everything else.
+    const size_t reach = random() % 3 == 0 ? stream.size() : Lesser<size_t>(stream.size(), 160);
+    const size_t at = random() % reach;
+    switch (random() % 8) {
+      case 0:
+        stream = Buffer(stream.begin(), stream.begin() + static_cast<ptrdiff_t>(at));
+        break;
+      case 1:
+        std::fill_n(&stream[at], Lesser<size_t>(stream.size() - at, random() % 64), 0xFF);
+        break;
+      case 2:
+        stream[at] = random();
+        break;
+      default:
+        stream[at] ^= 1U << random() % 8;
+    }
+  }
+}
+
 // Cut to its size. An empty table means a fitted one.
 inline Buffer DenseStream(const dense::Layout& layout, Buffer& words, uint64_t row_words,
                           Buffer& table, int threads) {

@@ -6,30 +6,6 @@
 #include "tests/native/dense_data.h"
 
 namespace hans_npu::testing {
-namespace {
-
-void Damage(Random& random, Buffer& stream) {
-  for (uint64_t wounds = 1 + random() % 3; wounds > 0 && !stream.empty(); --wounds) {
-    // The header, table, index and first counts steer everything else.
-    const size_t reach = random() % 3 == 0 ? stream.size() : Lesser<size_t>(stream.size(), 160);
-    const size_t at = random() % reach;
-    switch (random() % 8) {
-      case 0:
-        stream = Buffer(stream.begin(), stream.begin() + static_cast<ptrdiff_t>(at));
-        break;
-      case 1:
-        std::fill_n(&stream[at], Lesser<size_t>(stream.size() - at, random() % 64), 0xFF);
-        break;
-      case 2:
-        stream[at] = random();
-        break;
-      default:
-        stream[at] ^= 1U << random() % 8;
-    }
-  }
-}
-
-}  // namespace
 
 void FuzzOnce(Random& random) {
   const dense::Layout layout = kDenseLayouts[random() % std::size(kDenseLayouts)];

@@ -1,6 +1,6 @@
 """What a codec provides. A new one is a module with such a class, and a line in `CODECS`."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -14,6 +14,16 @@ Meanwhile = Callable[[], None] | None
 Room = Callable[[Iterable[int]], list[np.ndarray]] | None
 # Makes the payload's bytes from a start to an end readable.
 Fetch = Callable[[int, int], None]
+
+
+class WrongBaseError(ValueError):
+    """A delta was made against other values. `index` is its place in the list that was given."""
+
+    __module__ = "hans_npu"
+
+    def __init__(self, message: str, index: int = 0) -> None:
+        super().__init__(message)
+        self.index = index
 
 
 class Coded(Protocol):
@@ -30,8 +40,14 @@ class Codec(Protocol):
     name: str
     # Whether `compress` gives a dtype that it does not take to the default codec, or refuses it.
     falls_back: bool = False
+    # Whether it codes a tensor against an earlier one, and so works only through `against`.
+    needs_base: bool = False
 
     def takes(self, dtype: torch.dtype) -> bool: ...
+
+    def against(self, bases: Mapping[int, torch.Tensor]) -> "Codec":
+        """The codec for tensors with these bases, in order. Keys are places in the user's list."""
+        return self
 
     def encode(
         self,

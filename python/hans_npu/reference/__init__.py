@@ -1,5 +1,6 @@
 """Every operator in plain NumPy: slow, obvious, and sharing no code with what it judges."""
 
+from hans_npu.reference import delta as delta
 from hans_npu.reference import dense as dense
 from hans_npu.reference import dense_table as dense_table
 from hans_npu.reference import flat as flat
