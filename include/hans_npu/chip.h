@@ -1,10 +1,16 @@
-// What Atlas A2 and A3 chips (dav-2201) offer, for tiling, kernels and simulator alike.
+// What the chips offer, for tiling, kernels and simulator alike.
 #pragma once
 
 #include <cstdint>
 
 namespace hans_npu {
 
+// By the value of __NPU_ARCH__.
+enum class Arch : uint32_t { kA2 = 2201, kA950 = 3510 };
+
+constexpr uint32_t kVectorsPerCube = 2;
+
+// Atlas A2 and A3.
 namespace a2 {
 
 constexpr uint32_t kBlockBytes = 32;
@@ -46,11 +52,28 @@ constexpr uint32_t kL0LoadStartCycles = 28;
 
 }  // namespace a2
 
+// Ascend 950, where it differs.
+namespace a950 {
+
+constexpr uint32_t kRegisterBytes = 256;
+constexpr uint32_t kUnalignedRegisters = 4;  // For loads, and as many for stores.
+constexpr uint32_t kUbBytes = 256 * 1024;
+// Registers spill into the top 8 KiB.
+constexpr uint32_t kUbBudget = kUbBytes - 8 * 1024;
+constexpr uint32_t kL1Bytes = 512 * 1024;
+constexpr uint32_t kL0CBytes = 256 * 1024;
+constexpr uint32_t kL0BBytesPerCycle = 256;
+constexpr uint32_t kUbToL1BytesPerCycle = 128;
+constexpr uint32_t kMaxCopyLoop = (1 << 21) - 1;
+
+}  // namespace a950
+
 // What differs between parts. A device reports it at run time.
 struct Chip {
   uint32_t vector_cores;
   uint32_t cube_cores;
   uint32_t ub_bytes;  // What a kernel may allocate: the reserved bytes are already taken off.
+  Arch arch = Arch::kA2;
 };
 
 }  // namespace hans_npu

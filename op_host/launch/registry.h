@@ -6,6 +6,10 @@
 //   __global__ __vector__ void name(GM_ADDR x, GM_ADDR y, Plan plan)
 //   __global__ __cube__ void name(...)
 //   __schedmode__(1) __global__ __mix__(0, 1) void name(...)  // Vector code that calls SyncAll.
+//   __schedmode__(1) __global__ __mix__(1, 2) void name(uint64_t flag_base, ...)
+//
+// The last runs on a cube core and two vector cores for each block. It passes `flag_base` to
+// SetSyncBaseAddr before it uses a cross-core flag.
 //
 // Only a mix kernel has the hardware that SyncAll needs. __schedmode__(1) starts all its cores
 // together, so that two such kernels on different streams cannot each hold half of the chip.
@@ -32,11 +36,13 @@ struct KernelCall {
   void* stream;
   std::vector<uint8_t*> buffers;  // Null where an optional buffer is absent.
   std::string plan;
+  uint64_t flag_base = 0;
 };
 
 struct Kernel {
   size_t buffer_count;
   size_t plan_bytes;
+  bool takes_flag_base;
   void (*start)(const KernelCall&);
 };
 
@@ -63,8 +69,10 @@ struct KernelAdapter;
 
 template <typename Starter, typename... Arguments>
 struct KernelAdapter<Starter, void(Arguments...)> {
-  static constexpr size_t kBuffers = sizeof...(Arguments) - 1;
-  using Plan = std::tuple_element_t<kBuffers, std::tuple<Arguments...>>;
+  static constexpr bool kTakesFlagBase =
+      std::is_same_v<std::tuple_element_t<0, std::tuple<Arguments...>>, uint64_t>;
+  static constexpr size_t kBuffers = sizeof...(Arguments) - (kTakesFlagBase ? 2 : 1);
+  using Plan = std::tuple_element_t<sizeof...(Arguments) - 1, std::tuple<Arguments...>>;
   static_assert(std::is_trivial_v<Plan> && std::is_standard_layout_v<Plan>,
                 "CANN passes only plain structs: no constructors or default member values");
 
@@ -72,11 +80,15 @@ struct KernelAdapter<Starter, void(Arguments...)> {
   static void Unpack(const KernelCall& call, std::index_sequence<kIndex...> /*indices*/) {
     Plan plan;
     std::memcpy(&plan, call.plan.data(), sizeof(Plan));
-    Starter::Start(call, call.buffers[kIndex]..., plan);
+    if constexpr (kTakesFlagBase) {
+      Starter::Start(call, call.flag_base, call.buffers[kIndex]..., plan);
+    } else {
+      Starter::Start(call, call.buffers[kIndex]..., plan);
+    }
   }
   static void Start(const KernelCall& call) { Unpack(call, std::make_index_sequence<kBuffers>()); }
   static bool Register(const char* name) {
-    return Kernels().emplace(name, Kernel{kBuffers, sizeof(Plan), &Start}).second;
+    return Kernels().emplace(name, Kernel{kBuffers, sizeof(Plan), kTakesFlagBase, &Start}).second;
   }
 };
 

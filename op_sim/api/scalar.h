@@ -13,6 +13,9 @@ namespace AscendC {
 
 int64_t GetBlockIdx();
 int64_t GetBlockNum();
+int64_t GetSubBlockIdx();
+int64_t GetSubBlockNum();
+inline int64_t GetTaskRatio() { return GetSubBlockNum(); }
 int64_t GetSystemCycle();
 void InitSocState();
 void Trap(HANS_NPU_SITE);

@@ -31,6 +31,8 @@ struct Global {
   uintptr_t address = 0;
   uintptr_t origin = 0;  // What SetGlobalBuffer was given, which tells the argument it belongs to.
   Type type = Type::kU8;
+  bool reads_bypass_l2 = false;
+  bool writes_bypass_l2 = false;
 };
 
 // The argument of operator[], which cannot take a Site of its own.
@@ -119,7 +121,8 @@ class GlobalTensor {
   GlobalTensor<U> ReinterpretCast() const {
     GlobalTensor<U> other;
     other.SetGlobalBuffer(reinterpret_cast<U*>(handle.address), count_ * sizeof(T) / sizeof(U));
-    other.handle.origin = handle.origin;
+    other.handle = handle;
+    other.handle.type = sim::TypeOf<U>();
     return other;
   }
   T GetValue(uint64_t index, HANS_NPU_SITE) const {
@@ -133,6 +136,12 @@ class GlobalTensor {
     return reinterpret_cast<T*>((*this)[offset].handle.address);
   }
   uint64_t GetSize() const { return count_; }
+  template <CacheRwMode rwMode = CacheRwMode::RW>
+  void SetL2CacheHint(CacheMode mode) {
+    const bool bypass = mode == CacheMode::CACHE_MODE_DISABLE;
+    if (rwMode != CacheRwMode::WRITE) handle.reads_bypass_l2 = bypass;
+    if (rwMode != CacheRwMode::READ) handle.writes_bypass_l2 = bypass;
+  }
 
   sim::Global handle;  // The simulator's own: kernels must not touch it.
 

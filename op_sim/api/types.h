@@ -20,11 +20,15 @@
 #define __cube__ HANS_NPU_ENTRY_KIND(cube)
 #define __mix__(cube_cores, vector_cores) HANS_NPU_ENTRY_KIND(mix_##cube_cores##_##vector_cores)
 #define GM_ADDR uint8_t*
+// CANN compiles a mixed kernel once for each kind of core. Here one copy serves both.
+#define ASCEND_IS_AIC (::hans_npu::sim::OnCubeCore())
+#define ASCEND_IS_AIV (!::hans_npu::sim::OnCubeCore())
 
 namespace hans_npu::sim {
 
 uint16_t HalfBits(float value);  // Rounds to nearest, ties to even.
 float HalfValue(uint16_t bits);
+bool OnCubeCore();
 
 }  // namespace hans_npu::sim
 
@@ -135,6 +139,8 @@ enum class ReduceOrder : uint8_t {
 enum class MaskMode : uint8_t { NORMAL, COUNTER };
 enum class CacheLine : uint8_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
 enum class DcciDst : uint8_t { CACHELINE_ALL, CACHELINE_OUT = 2 };
+enum class CacheMode : uint8_t { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL };
+enum class CacheRwMode : uint8_t { READ = 1, WRITE, RW };
 enum class MemDsbT : uint8_t { ALL, DDR, UB, SEQ };
 
 constexpr uint64_t MASK_PLACEHOLDER = 0;

@@ -30,19 +30,19 @@ Core& Core::Current() {
 
 Core* Core::CurrentOrNull() { return current_core; }
 
-void Core::Start(Machine& machine, uint32_t block_index, double time) {
+void Core::Start(Machine& machine, uint32_t core_index, CoreTimeline& time) {
   current_core = this;
   machine_ = &machine;
   lenient_ = machine.options.profile == Profile::kVendor;
-  block = block_index;
+  index = core_index;
   kind = kUnknown;
+  has_flag_base = false;
   last_allowed_ = sequence_ + machine.instruction_limit;
   first_stamp_ = Now();
-  started_at = time;
   scalar_steps = latest_ = 0;
   stack_top = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
-  pipes.Restart(Now(), time);
-  pipes.busy = {};
+  pipes.Start(time, machine.hearsay, machine.rates);
+  pipes.Restart(Now());
   registers = {};
   allocations = {};
   cache.Clear();
@@ -57,13 +57,13 @@ void Core::Finish() {
   for (const auto& ids : flags_) {
     for (const Flag& flag : ids) {
       if (flag.set_by == 0) continue;
-      Object(Fault::kFlag, block, flag.set_by,
+      Object(Fault::kFlag, index, flag.set_by,
              "nothing waits for it (id %td), so the next kernel would find it set",
              &flag - ids.data());
     }
   }
   if (registers.atomic != Atomic::kNone) {
-    Object(Fault::kFlag, block, registers.atomic_set_by,
+    Object(Fault::kFlag, index, registers.atomic_set_by,
            "is still in force when the kernel ends; call SetAtomicNone");
   }
   cache.CheckWrittenBack(*this);
@@ -76,7 +76,7 @@ Stamp Core::NextStamp(const char* name, pipe_t pipe, Site site) {
        caller != nullptr && SameFile(caller->wrapper_file, site.file); caller = caller->outer) {
     site = caller->site;
   }
-  const uint32_t line = machine_->LineFor(name, pipe, site);
+  const uint32_t line = machine_->journal.LineFor(name, pipe, site);
   ++machine_->report.lines[line].calls;
   scalar_steps = 0;
   before_latest_ = latest_;
@@ -90,9 +90,14 @@ Stamp Core::NextStamp(const char* name, pipe_t pipe, Site site) {
   return latest_;
 }
 
+bool Core::Follows(pipe_t pipe, GlobalMemory::User user) const {
+  return machine_->hearsay.Covers(index, pipes.ClockOf(pipe), user.core, user.stamp);
+}
+
 void Core::RequirePipe(Stamp by, pipe_t pipe) {
+  const bool of_vector = pipe == PIPE_V || (pipe == PIPE_MTE3 && machine_->arch() == Arch::kA950);
   const bool of_cube = pipe == PIPE_M || pipe == PIPE_MTE1 || pipe == PIPE_FIX;
-  if (kind != kUnknown && (kind == kCube ? pipe == PIPE_V : of_cube)) {
+  if (kind != kUnknown && (kind == kCube ? of_vector : of_cube)) {
     Fail(Fault::kArgument, by, "a %s core has no %s pipe", kind == kCube ? "cube" : "vector",
          kPipeNames[pipe]);
   }
@@ -113,14 +118,14 @@ Core::Flag& Core::FlagOf(Stamp by, AscendC::HardEvent event, Wide id) {
 void Core::Set(Stamp by, AscendC::HardEvent event, Wide id, bool by_queue) {
   Flag& flag = FlagOf(by, event, id);
   if (flag.set_by != 0) {
-    Object(Fault::kFlag, block, by, "id %" PRId64 " is still set by %s", id,
-           machine_->Describe(flag.set_by).data());
+    Object(Fault::kFlag, index, by, "id %" PRId64 " is still set by %s", id,
+           machine_->journal.Describe(flag.set_by).data());
   }
   // A flag is one bit, so a set that overtakes the last wait is lost. CANN's queues take that risk.
   if (!by_queue && !lenient_ && !pipes.ClockOf(SetterOf(event)).Covers(flag.cleared_by)) {
     Fail(Fault::kFlag, by,
          "may come before %s has cleared id %" PRId64 "; no %s_%s event orders them",
-         machine_->Describe(flag.cleared_by).data(), id, kPipeNames[WaiterOf(event)],
+         machine_->journal.Describe(flag.cleared_by).data(), id, kPipeNames[WaiterOf(event)],
          kPipeNames[SetterOf(event)]);
   }
   flag = {by, pipes.SignalFrom(SetterOf(event))};
@@ -128,13 +133,13 @@ void Core::Set(Stamp by, AscendC::HardEvent event, Wide id, bool by_queue) {
 
 void Core::Wait(Stamp by, AscendC::HardEvent event, Wide id) {
   Flag& flag = FlagOf(by, event, id);
-  Line& line = machine_->report.lines[LineOf(by)];
+  Line& line = machine_->journal[by];
   if (flag.set_by == 0)
     Fail(Fault::kDeadlock, by, "waits for id %" PRId64 ", which nothing has set", id);
   // A wait that always comes straight after its set can be removed together with it.
   line.role =
       line.role != Line::kWait && flag.set_by == before_latest_ ? Line::kFence : Line::kWait;
-  if (!line.deleted) line.stall_cycles += pipes.Await(WaiterOf(event), flag.signal);
+  if (!line.deleted) pipes.Await(WaiterOf(event), flag.signal, LineOf(by));
   if (!line.deleted || machine_->options.mutation->clears_flag) flag.set_by = 0;
   QueueClearing(flag, by, WaiterOf(event));
 }
@@ -155,16 +160,16 @@ void Core::QueueClearing(Flag& flag, Stamp by, pipe_t waiter) {
 }
 
 uint64_t Core::UsableBytes(Memory memory) const {
-  return memory == Memory::kUb && !lenient_
-             ? std::min(machine_->options.chip.ub_bytes, a2::kUbBytes)
-             : CapacityOf(memory);
+  const uint32_t capacity = CapacityOf(memory, machine_->arch());
+  return memory == Memory::kUb && !lenient_ ? std::min(machine_->options.chip.ub_bytes, capacity)
+                                            : capacity;
 }
 
 Stamp Core::LastWriteOf(const uint8_t* undefined) {
   const uint64_t address =
       reinterpret_cast<uintptr_t>(undefined) -
       reinterpret_cast<uintptr_t>(MemoryOf(Memory::kUb).At(Memory::kUb, 0, 1).undefined);
-  const Stamp stamp = address < a2::kUbBytes ? MemoryOf(Memory::kUb).LastWrite(address) : 0;
+  const Stamp stamp = address < kMaxUbBytes ? MemoryOf(Memory::kUb).LastWrite(address) : 0;
   return stamp > first_stamp_ ? stamp : 0;
 }
 
@@ -190,24 +195,24 @@ void Core::Unordered(const Instruction& op, Hazard hazard, const char* memory, u
   }
   op.Object(Fault::kUnordered, "%s %s, which %s may still be %s; no %s orders them",
             hazard.writes ? "writes" : "reads", place.data(),
-            machine_->Describe(hazard.earlier).data(), hazard.earlier_wrote ? "writing" : "reading",
-            remedy.data());
+            machine_->journal.Describe(hazard.earlier).data(),
+            hazard.earlier_wrote ? "writing" : "reading", remedy.data());
 }
 
-void Core::Complain(bool fatal, Fault fault, uint32_t on_block, Stamp by, const char* detail) {
-  machine_->Note(fatal, fault, on_block, by, detail);
+void Core::Complain(bool fatal, Fault fault, uint32_t on_core, Stamp by, const char* detail) {
+  machine_->journal.Note(fatal, fault, machine_->NameOf(on_core).data(), by, detail);
   if (fatal) std::longjmp(exit, 1);
 }
 
 void Core::Fail(Fault fault, Stamp by, const char* format, ...) {
   HANS_NPU_FORMAT_DETAIL(detail);
-  Complain(true, fault, block, by, detail.data());
+  Complain(true, fault, index, by, detail.data());
   __builtin_unreachable();
 }
 
-void Core::Object(Fault fault, uint32_t on_block, Stamp by, const char* format, ...) {
+void Core::Object(Fault fault, uint32_t on_core, Stamp by, const char* format, ...) {
   HANS_NPU_FORMAT_DETAIL(detail);
-  Complain(!lenient_, fault, on_block, by, detail.data());
+  Complain(!lenient_, fault, on_core, by, detail.data());
 }
 
 }  // namespace hans_npu::sim

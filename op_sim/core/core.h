@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <condition_variable>
 #include <csetjmp>
 #include <cstdarg>
 #include <cstdio>
@@ -76,7 +75,7 @@ struct Allocations {
 
 class Core {
  public:
-  enum Kind : uint8_t { kUnknown, kVector, kMixedVector, kCube };
+  enum Kind : uint8_t { kUnknown, kVector, kCube };
   struct Flag {
     Stamp set_by = 0;
     Pipes::Signal signal;
@@ -90,15 +89,17 @@ class Core {
 
   static Core& Current();
   static Core* CurrentOrNull();
-  void Start(Machine& machine, uint32_t block_index, double time);
+  void Start(Machine& machine, uint32_t core_index, CoreTimeline& time);
   void Finish();
-  void Leave();
+  static void Leave();
 
   Machine& machine() const { return *machine_; }
   bool lenient() const { return lenient_; }
   Stamp NextStamp(const char* name, pipe_t pipe, Site site);
   Stamp Now() const { return MakeStamp(sequence_ + 1, 0, PIPE_S) - 1; }
   Stamp Latest() const { return latest_; }
+  // Whether `pipe` knows that an instruction of any core has finished.
+  bool Follows(pipe_t pipe, GlobalMemory::User user) const;
   void RequirePipe(Stamp by, pipe_t pipe);
 
   void Set(Stamp by, AscendC::HardEvent event, Wide id, bool by_queue = false);
@@ -114,13 +115,14 @@ class Core {
   // A null `memory` is global memory.
   void Unordered(const Instruction& op, Hazard hazard, const char* memory, uint64_t address);
   [[noreturn, gnu::format(printf, 4, 5)]] void Fail(Fault fault, Stamp by, const char* format, ...);
-  [[gnu::format(printf, 5, 6)]] void Object(Fault fault, uint32_t on_block, Stamp by,
+  [[gnu::format(printf, 5, 6)]] void Object(Fault fault, uint32_t on_core, Stamp by,
                                             const char* format, ...);
   // Returns only if not `fatal`.
-  void Complain(bool fatal, Fault fault, uint32_t on_block, Stamp by, const char* detail);
+  void Complain(bool fatal, Fault fault, uint32_t on_core, Stamp by, const char* detail);
 
-  uint32_t block = 0;
+  uint32_t index = 0;  // Among the cores of the launch.
   Kind kind = kUnknown;
+  bool has_flag_base = false;
   Pipes pipes;
   Registers registers;
   Allocations allocations;
@@ -128,11 +130,9 @@ class Core {
   const Caller* callers = nullptr;
   std::vector<uint8_t> scratch;
   std::vector<uint32_t> block_marks;
-  double started_at = 0;
   uint64_t scalar_steps = 0;  // Since the last call to the simulator.
   uintptr_t stack_top = 0;
   std::jmp_buf exit;
-  std::condition_variable turn;
 
  private:
   Flag& FlagOf(Stamp by, AscendC::HardEvent event, Wide id);

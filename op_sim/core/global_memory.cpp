@@ -5,7 +5,6 @@
 #include <cstring>
 
 #include "op_sim/core/core.h"
-#include "op_sim/core/cost.h"
 #include "op_sim/core/machine.h"
 
 namespace hans_npu::sim {
@@ -76,29 +75,46 @@ GlobalMemory::Name GlobalMemory::NameOf(uint64_t address) const {
 
 void GlobalMemory::Touch(const Instruction& op, Access access, uint64_t address, uint64_t bytes) {
   Core& core = op.core();
-  for (int other = 0; other < kAccessKinds; ++other) {
+  const Machine& machine = core.machine();
+  for (int index = 0; index < kAccessKinds; ++index) {
+    const auto other = static_cast<Access>(index);
     if ((!Writes(access) && !Writes(other)) || (access == kAtomic && other == kAtomic)) continue;
     const bool whole_line = access == kScalarWrite || other == kScalarWrite;
-    users_[other].ForEach(address, address + bytes, [&](uint64_t at, uint64_t, const User& user) {
-      if (user.block != core.block) {
+    ForEachUser(other, address, address + bytes, [&](uint64_t at, uint64_t, const User& user) {
+      const bool follows = core.Follows(op.pipe(), user);
+      if (user.core == core.index) {
+        if (!follows && user.stamp != op.stamp())
+          core.Unordered(op, {Writes(access), user.stamp, Writes(other)}, nullptr, at);
+      } else if (!follows || other == kScalarWrite) {  // No flag waits for the scalar cache.
+        const bool by_flags = machine.kind() == KernelKind::kMixed && !whole_line;
         op.Object(whole_line ? Fault::kScalarCache : Fault::kCoreRace,
-                  "%s %s, which core %u %s in %s with no SyncAll between them%s",
-                  Writes(access) ? "writes" : "reads", NameOf(at).data(), user.block,
-                  Writes(other) ? "writes" : "reads", core.machine().Describe(user.stamp).data(),
+                  "%s %s, which %s %s in %s with no %s between them%s",
+                  Writes(access) ? "writes" : "reads", NameOf(at).data(),
+                  machine.NameOf(user.core).data(), Writes(other) ? "writes" : "reads",
+                  machine.journal.Describe(user.stamp).data(),
+                  by_flags ? "cross-core flag from its pipe" : "SyncAll",
                   whole_line ? "; a scalar store writes back its whole 64-byte line" : "");
-      } else if (user.stamp != op.stamp() && !core.pipes.ClockOf(op.pipe()).Covers(user.stamp)) {
-        core.Unordered(op, {Writes(access), user.stamp, Writes(other)}, nullptr, at);
       }
     });
   }
-  Record({core.block, op.stamp()}, access, address, bytes);
+  // Whatever follows this write follows the reads before it too.
+  if (access == kWrite) users_[kRead].Erase(address, address + bytes);
+  Record({core.index, op.stamp()}, access, address, bytes);
 }
 
 void GlobalMemory::Record(User user, Access access, uint64_t address, uint64_t bytes) {
-  // Cores run one after another, so another core's record outranks this one: it races with whatever
-  // this one would.
-  users_[access].Assign(address, address + bytes, user,
-                        [&](const User& old) { return old.block != user.block; });
+  const bool supersedes = access == kWrite || access == kScalarWrite;
+  users_[access].Update(address, address + bytes, [&](const Link* old) {
+    if (old == nullptr || supersedes) return Link{user, nullptr};
+    if (old->user.core == user.core && PipeOf(old->user.stamp) == PipeOf(user.stamp))
+      return Link{user, old->older};
+    return Link{user, &older_users_.emplace_back(*old)};
+  });
+}
+
+void GlobalMemory::ForgetUsers() {
+  for (RangeMap<Link>& users : users_) users.Clear();
+  older_users_.clear();
 }
 
 void GlobalMemory::Read(Span to, Place from, uint64_t bytes) const {
@@ -119,7 +135,7 @@ void GlobalMemory::WriteShadow(const Instruction& op, const uint8_t* undefined, 
     const uint64_t begin = at;
     while (at < bytes && undefined[at] != 0) ++at;
     undefined_.Assign(address + begin, address + at,
-                      {{op.core().block, op.stamp()}, op.core().LastWriteOf(undefined + begin)});
+                      {{op.core().index, op.stamp()}, op.core().LastWriteOf(undefined + begin)});
   }
 }
 
@@ -132,11 +148,11 @@ ByteRanges GlobalMemory::CheckOutputs(Core& core) const {
                          if (by.store.stamp == 0)
                            return;  // Not stored by this kernel, but shared with its workspace.
                          core.Object(
-                             Fault::kUndefined, by.store.block, by.store.stamp,
+                             Fault::kUndefined, by.store.core, by.store.stamp,
                              "leaves %" PRIu64 " undefined bytes at %s; %s%s", end - begin,
                              NameOf(begin).data(),
                              by.origin == 0 ? "nothing had written its source" : "they come from ",
-                             by.origin == 0 ? "" : machine.Describe(by.origin).data());
+                             by.origin == 0 ? "" : machine.journal.Describe(by.origin).data());
                        });
   }
   ByteRanges left;
@@ -150,24 +166,13 @@ ByteRanges GlobalMemory::CheckOutputs(Core& core) const {
   return left;
 }
 
-void GlobalMemory::Charge(uint64_t bytes, double charged_bytes) {
-  moved_bytes_ += bytes;
-  charged_bytes_ += charged_bytes;
-}
-
-double GlobalMemory::EndPhase() {
-  // Each distinct byte comes from memory, or goes to it, once. L2 serves the repeats.
-  double distinct = 0;
-  for (RangeMap<User>& users : users_) {
-    users.ForEach(0, kEverywhere,
-                  [&](uint64_t begin, uint64_t end, const User&) { distinct += end - begin; });
-    users.Clear();
+ByteRanges GlobalMemory::RangesInL2() const {
+  ByteRanges ranges;
+  for (size_t i = 0; i < buffers_.size(); ++i) {
+    if (buffers_[i].starts_in_l2)
+      ranges.emplace_back(addresses_[i], addresses_[i] + buffers_[i].bytes);
   }
-  const double waste = moved_bytes_ > 0 ? charged_bytes_ / moved_bytes_ : 1;
-  const double seconds = std::max(distinct * waste / cost::kMemoryBytesPerSecond,
-                                  charged_bytes_ / cost::kL2BytesPerSecond);
-  moved_bytes_ = charged_bytes_ = 0;
-  return seconds * cost::kCyclesPerSecond;
+  return ranges;
 }
 
 }  // namespace hans_npu::sim

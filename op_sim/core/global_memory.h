@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <deque>
 #include <vector>
 
 #include "op_sim/core/instruction.h"
@@ -22,7 +23,7 @@ class GlobalMemory {
     uint64_t address;
   };
   struct User {
-    uint32_t block;
+    uint32_t core;
     Stamp stamp;
   };
   using Name = std::array<char, 48>;
@@ -33,7 +34,15 @@ class GlobalMemory {
   // Records an access, and reports an earlier one that it races with.
   void Touch(const Instruction& op, Access access, uint64_t address, uint64_t bytes);
   void Record(User user, Access access, uint64_t address, uint64_t bytes);
-  const RangeMap<User>& UsersBy(Access access) const { return users_[access]; }
+  // Calls visit(begin, end, user) for each access of that kind that nothing has superseded.
+  template <typename Visit>
+  void ForEachUser(Access access, uint64_t begin, uint64_t end, Visit visit) const {
+    users_[access].ForEach(begin, end, [&](uint64_t from, uint64_t to, const Link& newest) {
+      for (const Link* link = &newest; link != nullptr; link = link->older)
+        visit(from, to, link->user);
+    });
+  }
+  void ForgetUsers();
 
   void Read(Span to, Place from, uint64_t bytes) const;
   void WriteShadow(const Instruction& op, const uint8_t* undefined, uint64_t address,
@@ -41,13 +50,15 @@ class GlobalMemory {
   // Reports undefined bytes left in an output, and returns those left in the workspace.
   ByteRanges CheckOutputs(Core& core) const;
 
-  void Charge(uint64_t bytes, double charged_bytes);
-  // All cores have met or ended. Returns the least time that the traffic since then could take.
-  double EndPhase();
-
+  ByteRanges RangesInL2() const;
   Name NameOf(uint64_t address) const;  // Such as "argument 2, byte 128".
 
  private:
+  // Reads and atomic adds do not race with their like, so a byte may have several users.
+  struct Link {
+    User user;
+    const Link* older;
+  };
   struct Spoiler {
     User store;
     Stamp origin;
@@ -55,10 +66,9 @@ class GlobalMemory {
 
   const std::vector<Buffer>& buffers_;
   std::vector<uint64_t> addresses_;
-  std::array<RangeMap<User>, kAccessKinds> users_;
+  std::array<RangeMap<Link>, kAccessKinds> users_;
+  std::deque<Link> older_users_;
   RangeMap<Spoiler> undefined_;
-  double moved_bytes_ = 0;
-  double charged_bytes_ = 0;
 };
 
 }  // namespace hans_npu::sim

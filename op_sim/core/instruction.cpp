@@ -65,10 +65,15 @@ bool AllDefined(Span span, uint64_t bytes) {
 }
 
 Instruction::Instruction(const char* name, pipe_t pipe, Site site)
-    : core_(Core::Current()), pipe_(pipe), stamp_(core_.NextStamp(name, pipe, site)) {
+    : core_(Core::Current()),
+      pipe_(pipe),
+      stamp_(core_.NextStamp(name, pipe, site)),
+      timing_only_(core_.machine().options.timing_only) {
   core_.pipes.Issue(stamp_);
   if (pipe == PIPE_S) OrderedWithinPipe();
 }
+
+Arch Instruction::arch() const { return core_.machine().arch(); }
 
 void Instruction::OrderedWithinPipe() { core_.pipes.AssumeDrained(pipe_, stamp_); }
 
@@ -102,7 +107,7 @@ Span Instruction::Read(const Local& from, uint64_t offset, uint64_t bytes) {
   CheckHandle(from, offset, bytes);
   LocalMemory& memory = core_.MemoryOf(from.memory);
   const Span span = memory.At(from.memory, from.address + offset, bytes);
-  memory.Touch<false>(*this, from.memory, from.address + offset, bytes);
+  if (!timing_only_) memory.Touch<false>(*this, from.memory, from.address + offset, bytes);
   return span;
 }
 
@@ -110,34 +115,46 @@ Span Instruction::Write(const Local& to, uint64_t offset, uint64_t bytes) {
   CheckHandle(to, offset, bytes);
   LocalMemory& memory = core_.MemoryOf(to.memory);
   const Span span = memory.At(to.memory, to.address + offset, bytes);
-  memory.Touch<true>(*this, to.memory, to.address + offset, bytes);
+  if (!timing_only_) memory.Touch<true>(*this, to.memory, to.address + offset, bytes);
   return span;
 }
 
-void Instruction::ChargeBurst(uintptr_t address, uint64_t bytes) {
+void Instruction::ChargeBurst(uint64_t address, uint64_t bytes, bool writes, bool bypasses_l2) {
+  const Rates& rates = core_.machine().rates;
+  const bool cube_reads = core_.kind == Core::kCube && !writes;
+  const Port& port = cube_reads ? rates.cube_port : rates.vector_port;
   const uint64_t pieces = RoundUp(bytes, cost::kDmaPieceBytes);
-  const bool aligned =
-      address % (pieces < a2::kGmLineBytes ? cost::kDmaPieceBytes : a2::kGmLineBytes) == 0;
-  const double charged = aligned ? pieces : pieces / cost::kUnalignedDmaRate;
-  burst_bytes_ += charged;
-  core_.machine().memory.Charge(bytes, charged);
+  const bool is_short = pieces < a2::kGmLineBytes;
+  double rate = address % a2::kBlockBytes == 0 ? rates.unaligned_rate : port.off_block_rate;
+  if (address % (is_short ? cost::kDmaPieceBytes : rates.full_rate_alignment) == 0) rate = 1;
+  const double cycles = pieces / rate / port.bytes_per_cycle + port.burst_cycles;
+  const double waste = (1 + (is_short ? port.short_burst_bytes / pieces : 0)) / rate;
+  burst_cycles_ += core_.pipes.time().Move(
+      pipe_,
+      {address, 0, static_cast<uint32_t>(bytes), 1, static_cast<float>(cycles),
+       static_cast<float>(waste), writes, bypasses_l2},
+      LineOf(stamp_), burst_cycles_ > 0);
 }
 
 void Instruction::Load(Span to, const Global& from, uint64_t offset, uint64_t bytes) {
   if (bytes == 0) return;
   Machine& machine = core_.machine();
   const GlobalMemory::Place place = machine.memory.Locate(*this, from, offset, bytes);
+  machine.report.bytes_read += bytes;
+  ChargeBurst(place.address, bytes, false, from.reads_bypass_l2);
+  if (timing_only_) return;
   core_.cache.SeeDma(*this, false, place.address, bytes);
   machine.memory.Touch(*this, GlobalMemory::kRead, place.address, bytes);
   machine.memory.Read(to, place, bytes);
-  machine.report.bytes_read += bytes;
-  ChargeBurst(place.address, bytes);
 }
 
 void Instruction::Store(const Global& to, uint64_t offset, Span from, uint64_t bytes) {
   if (bytes == 0) return;
   Machine& machine = core_.machine();
   const GlobalMemory::Place place = machine.memory.Locate(*this, to, offset, bytes);
+  machine.report.bytes_written += bytes;
+  ChargeBurst(place.address, bytes, true, to.writes_bypass_l2);
+  if (timing_only_) return;
   const bool adds = core_.registers.atomic == Atomic::kAdd;
   core_.cache.SeeDma(*this, true, place.address, bytes);
   machine.memory.Touch(*this, adds ? GlobalMemory::kAtomic : GlobalMemory::kWrite, place.address,
@@ -152,22 +169,14 @@ void Instruction::Store(const Global& to, uint64_t offset, Span from, uint64_t b
     std::memcpy(place.data, from.data, bytes);
   }
   machine.memory.WriteShadow(*this, from.undefined, place.address, bytes, !adds);
-  machine.report.bytes_written += bytes;
-  ChargeBurst(place.address, bytes);
 }
 
 void Instruction::Retire(double cycles, double latency) {
-  if (burst_bytes_ > 0) {
-    const bool cube_reads = core_.kind == Core::kCube && pipe_ == PIPE_MTE2;
-    const double rate = cube_reads ? cost::kCubeReadBytesPerCycle : cost::kDmaBytesPerCycle;
-    cycles = std::max({cycles, cost::kDmaCall, burst_bytes_ / rate});
-    latency += cost::kGmLatency;
-  }
   Machine& machine = core_.machine();
-  const double start = core_.pipes.Occupy(pipe_, cycles, latency);
-  machine.report.lines[LineOf(stamp_)].cycles += cycles;
-  if (core_.block < machine.options.traced_cores)
-    machine.report.trace.push_back({core_.block, LineOf(stamp_), start, cycles});
+  if (burst_cycles_ > 0) cycles = std::max({cycles, machine.rates.dma_call, burst_cycles_});
+  machine.journal[stamp_].cycles += cycles;
+  if (cycles > burst_cycles_ || latency > 0)
+    core_.pipes.time().Work(pipe_, cycles - burst_cycles_, latency, LineOf(stamp_));
 }
 
 void Instruction::RequireRange(const char* field, Wide value, Wide lowest, Wide highest) const {
@@ -195,7 +204,7 @@ void Instruction::Fail(Fault fault, const char* format, ...) const {
 
 void Instruction::Object(Fault fault, const char* format, ...) const {
   HANS_NPU_FORMAT_DETAIL(detail);
-  core_.Complain(!core_.lenient(), fault, core_.block, stamp_, detail.data());
+  core_.Complain(!core_.lenient(), fault, core_.index, stamp_, detail.data());
 }
 
 Span Instruction::Scratch(uint64_t bytes) {

@@ -8,11 +8,14 @@
 
 #include <cstdint>
 
+#include "hans_npu/chip.h"
 #include "op_sim/api/tensor.h"
 
 namespace hans_npu::sim {
 
 class Core;
+
+constexpr uint32_t kMaxUbBytes = a950::kUbBytes;
 
 enum class Fault : uint8_t {
   kArgument,
@@ -75,17 +78,20 @@ class Instruction {
   Span Scratch(uint64_t bytes);
 
   Core& core() const { return core_; }
+  Arch arch() const;
+  bool timing_only() const { return timing_only_; }  // See Options.
   pipe_t pipe() const { return pipe_; }
   uint64_t stamp() const { return stamp_; }
 
  private:
   void CheckHandle(const Local& tensor, uint64_t offset, uint64_t bytes) const;
-  void ChargeBurst(uintptr_t address, uint64_t bytes);
+  void ChargeBurst(uint64_t address, uint64_t bytes, bool writes, bool bypasses_l2);
 
   Core& core_;
   pipe_t pipe_;
   uint64_t stamp_;
-  double burst_bytes_ = 0;
+  bool timing_only_;
+  double burst_cycles_ = 0;
 };
 
 }  // namespace hans_npu::sim

@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "hans_npu/chip.h"
+#include "hans_npu/parts.h"
 
 namespace hans_npu::sim {
 
@@ -24,6 +24,7 @@ enum class Profile : uint8_t {
   kVendor,
 };
 
+using PipeCycles = std::array<double, kPipes>;
 using ByteRanges = std::vector<std::pair<uint64_t, uint64_t>>;  // Each from begin to end.
 
 struct Buffer {
@@ -32,6 +33,7 @@ struct Buffer {
   uint64_t offset = 0;  // Into its allocation, which is taken to start on a line of global memory.
   // Set for a workspace, which alone may hold undefined bytes: these are the ones it starts with.
   std::optional<ByteRanges> undefined = {};
+  bool starts_in_l2 = false;
 };
 
 // A wait or barrier to leave out, as a Line names it.
@@ -48,6 +50,10 @@ struct Options {
   Profile profile = Profile::kStrict;
   uint32_t traced_cores = 0;
   std::optional<Mutation> mutation;
+  Part part = kParts[0];  // For its clock and memory; `chip` may have fewer cores.
+  // Copies and the cube take their time, but move no data and are not checked for races. It lets
+  // the largest measured kernels be timed in seconds.
+  bool timing_only = false;
 };
 
 // One instruction at one source line, summed over cores.
@@ -75,10 +81,13 @@ struct Slice {
 
 struct Report {
   double cycles = 0;
-  double memory_stall_cycles =
-      0;                   // The part of `cycles` in which only shared bandwidth held it up.
-  double core_cycles = 0;  // The slowest core's.
-  std::array<double, kPipes> pipe_cycles{};  // Busy time on that core.
+  double cycles_per_second = 0;
+  double memory_stall_cycles = 0;  // What shared bandwidth added on the slowest core, and after it.
+  double core_cycles = 0;          // The slowest core's.
+  PipeCycles pipe_cycles{};        // Busy time on that core.
+  PipeCycles cube_cycles{};        // On the busiest core of each kind.
+  PipeCycles vector_cycles{};
+  uint64_t memory_bytes = 0;  // What passed between L2 and memory.
   uint64_t bytes_read = 0;
   uint64_t bytes_written = 0;
   std::vector<Line> lines;

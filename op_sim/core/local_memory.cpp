@@ -20,15 +20,16 @@ const char* NameOf(Memory memory) {
   return kNames[static_cast<int>(memory)];
 }
 
-uint32_t CapacityOf(Memory memory) {
-  constexpr uint32_t kBytes[] = {
-      0, a2::kUbBytes, a2::kL1Bytes, a2::kL0ABytes, a2::kL0BBytes, a2::kL0CBytes};
-  return kBytes[static_cast<int>(memory)];
+uint32_t CapacityOf(Memory memory, Arch arch) {
+  constexpr uint32_t kBytes[][6] = {
+      {0, a2::kUbBytes, a2::kL1Bytes, a2::kL0ABytes, a2::kL0BBytes, a2::kL0CBytes},
+      {0, a950::kUbBytes, a950::kL1Bytes, a2::kL0ABytes, a2::kL0BBytes, a950::kL0CBytes}};
+  return kBytes[arch == Arch::kA950][static_cast<int>(memory)];
 }
 
 void LocalMemory::Prepare(Memory memory, uint64_t end) {
   if (data_.empty()) {
-    data_.resize(CapacityOf(memory));
+    data_.resize(CapacityOf(memory, Arch::kA950));  // The larger.
     undefined_.resize(data_.size());
     blocks_.resize(data_.size() / a2::kBlockBytes);
   }

@@ -11,7 +11,7 @@
 namespace hans_npu::sim {
 
 const char* NameOf(Memory memory);
-uint32_t CapacityOf(Memory memory);
+uint32_t CapacityOf(Memory memory, Arch arch);
 
 class LocalMemory {
  public:

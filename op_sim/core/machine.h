@@ -1,74 +1,72 @@
-// One launch. Cores run one at a time, in order, so a run is deterministic. A kernel without
-// SyncAll stays on the calling thread; one with it gets a thread for each core, to keep that core's
-// stack.
+// One launch: it starts each core, and holds what they share.
 #pragma once
 
-#include <exception>
 #include <memory>
-#include <mutex>
-#include <set>
-#include <thread>
-#include <tuple>
-#include <unordered_map>
 
 #include "op_sim/core/core.h"
+#include "op_sim/core/cross_core.h"
+#include "op_sim/core/journal.h"
+#include "op_sim/core/meeting.h"
+#include "op_sim/core/turns.h"
+#include "op_sim/timing/rates.h"
 
 namespace hans_npu::sim {
 
+// What a kernel's qualifier asks for.
+enum class KernelKind : uint8_t { kUnknown, kVector, kCube, kMeetingVectors, kMixed };
+
+// A mixed kernel's block is a group: core 3g is its cube core, and the next two its vector cores.
+constexpr uint32_t kGroupCores = 1 + kVectorsPerCube;
+
 class Machine {
  public:
-  using Description = std::array<char, 256>;
+  using CoreName = std::array<char, 32>;
 
   Machine(const Options& launch_options, uint32_t block_count, const std::vector<Buffer>& buffers,
           const std::function<void()>& kernel);
   Report Run();
 
-  // Returns when every core has called it.
-  void Meet(Core& core, Stamp by);
+  // Each core calls it before anything else, if the kernel's kind is known.
+  void Enter(Core& core, KernelKind entry);
+  // Lets other cores run until `ready` holds. Returns false if it never will.
+  bool Await(Core& core, bool (*ready)(const void*), const void* subject);
 
-  uint32_t CoresOf(Core::Kind kind) const;
-  uint32_t LineFor(const char* name, pipe_t pipe, Site site);
-  Description Describe(Stamp stamp) const;  // Such as "Add at op_kernel/x.h:12".
-  void Note(bool fatal, Fault fault, uint32_t block, Stamp by, const char* detail);
+  KernelKind kind() const { return kind_; }
+  Arch arch() const { return options.chip.arch; }
+  uint32_t cores() const { return turns_.cores; }
+  uint32_t BlocksAtOnce() const;
+  uint32_t BlockIndexOf(uint32_t core) const;  // What GetBlockIdx gives there.
+  CoreName NameOf(uint32_t core) const;
+  // Of a core that has started, and whose block has not ended.
+  Core& CoreAt(uint32_t index) const { return *running_[index]; }
 
   const Options& options;
+  const Rates rates;
   const uint32_t blocks;
   uint64_t instruction_limit;
-  GlobalMemory memory;
   Report report;
+  Journal journal;
+  GlobalMemory memory;
+  Hearsay hearsay;
+  Timeline timeline;
+  Meeting meeting;
+  CrossCoreFlags flags;
 
  private:
-  using LineKey = std::tuple<const char*, const char*, uint32_t, pipe_t>;
-  struct HashLine {
-    size_t operator()(const LineKey& key) const;
-  };
-
-  bool RunBlock(Core& core, uint32_t block);
-  void RunMeetingCore(uint32_t block);
+  uint32_t CoresPerBlock() const { return kind_ == KernelKind::kMixed ? kGroupCores : 1; }
+  bool RunCore(uint32_t index);
   void Retire(Core& core);
-  double EndPhase(double cores_done_at);
-  void PassTurn(uint32_t block);
-  bool AwaitTurn(Core& core, uint32_t block);
-  void Stop();
+  void WorkOutTimes();
 
   const std::function<void()>& kernel_;
-  std::vector<std::unique_ptr<Core>>& cores_;
-  std::unordered_map<LineKey, uint32_t, HashLine> line_indices_;
-  std::set<std::pair<uint32_t, Fault>> warned_;
-  std::exception_ptr failure_;
-
-  std::vector<double> free_at_;  // For each physical core.
-  double phase_start_;
+  KernelKind kind_ = KernelKind::kUnknown;
+  Turns turns_;
+  std::vector<std::unique_ptr<Core>>& pool_;
+  std::vector<Core*> idle_;
+  std::vector<Core*> running_;
+  std::vector<uint32_t> ended_in_block_;
+  std::vector<Moment> block_ends_;
   uint32_t ended_ = 0;
-  uint32_t waiting_ = 0;
-  Stamp waiting_in_ = 0;
-  bool has_met_ = false;
-
-  std::mutex mutex_;
-  std::condition_variable stopped_;
-  std::vector<std::thread> threads_;
-  uint32_t turn_ = 0;
-  bool stopping_ = false;
 };
 
 }  // namespace hans_npu::sim

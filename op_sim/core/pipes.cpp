@@ -2,69 +2,64 @@
 
 #include <algorithm>
 
-#include "op_sim/core/cost.h"
+#include "op_sim/timing/rates.h"
 
 namespace hans_npu::sim {
 
-void Pipes::Restart(Stamp now, double time) {
+void Pipes::Start(CoreTimeline& timeline, Hearsay& hearsay, const Rates& rates) {
+  time_ = &timeline;
+  hearsay_ = &hearsay;
+  rates_ = &rates;
+}
+
+void Pipes::Restart(Stamp now) {
   Clock clock;
   clock.finished.fill(now);
-  pipes_.fill({clock, now, time, time});
+  pipes_.fill({clock, now});
 }
 
 void Pipes::Issue(Stamp stamp) {
   Enqueue(stamp);
-  if (PipeOf(stamp) != PIPE_S) SpendScalar(cost::kIssue);
+  if (PipeOf(stamp) != PIPE_S) SpendScalar(rates_->issue);
 }
 
-double Pipes::Occupy(pipe_t pipe, double cycles, double latency) {
-  Pipe& unit = pipes_[pipe];
-  const double start = std::max(unit.free_at, pipes_[PIPE_S].free_at);
-  unit.free_at = start + cycles;
-  unit.done_at = std::max(unit.done_at, unit.free_at + latency);
-  busy[pipe] += cycles;
-  return start;
+Clock Pipes::ClockAfter(pipe_t pipe) const {
+  Clock clock = pipes_[pipe].clock;
+  clock.finished[pipe] = std::max(clock.finished[pipe], pipes_[pipe].last);
+  return clock;
 }
 
-double Pipes::DoneAt(pipe_t pipe) const {
-  return std::max({pipes_[pipe].done_at, pipes_[pipe].free_at, pipes_[PIPE_S].free_at});
+Pipes::Signal Pipes::SignalFrom(pipe_t pipe) {
+  return {ClockAfter(pipe), time_->Signal(pipe, rates_->event)};
 }
 
-double Pipes::AllDoneAt() const {
-  double time = 0;
-  for (int pipe = 0; pipe < kPipes; ++pipe)
-    time = std::max(time, DoneAt(static_cast<pipe_t>(pipe)));
-  return time;
+void Pipes::Learn(Clock& clock, const Clock& other) {
+  Advance(clock.finished, other.finished);
+  clock.heard = hearsay_->Join(clock.heard, other.heard);
 }
 
-Pipes::Signal Pipes::SignalFrom(pipe_t pipe) const {
-  Signal signal{pipes_[pipe].clock, DoneAt(pipe) + cost::kEvent};
-  signal.clock.finished[pipe] = std::max(signal.clock.finished[pipe], pipes_[pipe].last);
-  return signal;
-}
-
-double Pipes::Delay(pipe_t pipe, double until) {
-  const double from = std::max(pipes_[pipe].free_at, pipes_[PIPE_S].free_at);
-  pipes_[pipe].free_at = std::max(from, until);
-  return pipes_[pipe].free_at - from;
-}
-
-double Pipes::Await(pipe_t pipe, const Signal& signal) {
+void Pipes::Await(pipe_t pipe, const Signal& signal, uint32_t line) {
+  Learn(pipes_[pipe].clock, signal.clock);
   if (pipe == PIPE_S) {  // It issues the work of every pipe, so they all wait with it.
-    for (Pipe& each : pipes_) each.clock.Join(signal.clock);
-  } else {
-    pipes_[pipe].clock.Join(signal.clock);
+    const Clock known{signal.clock.finished, pipes_[PIPE_S].clock.heard};
+    for (Pipe& each : pipes_) Learn(each.clock, known);
   }
-  return Delay(pipe, signal.time);
+  time_->Wait(pipe, signal.moment, line);
 }
 
-double Pipes::Drain(pipe_t pipe) {
-  if (pipe == PIPE_ALL) {
-    Signal all{{}, AllDoneAt() + cost::kEvent};
-    for (int each = 0; each < kPipes; ++each) all.clock.finished[each] = pipes_[each].last;
-    return Await(PIPE_S, all);
+void Pipes::Drain(pipe_t pipe, uint32_t line) {
+  if (pipe != PIPE_ALL) {
+    pipes_[pipe].clock = ClockAfter(pipe);
+    return time_->Drain(pipe, line);
   }
-  return Await(pipe, {SignalFrom(pipe).clock, DoneAt(pipe)});
+  Signal all{{}, time_->whole().NewMoment()};
+  for (int each = 0; each < kPipes; ++each) Learn(all.clock, ClockAfter(static_cast<pipe_t>(each)));
+  time_->SignalFromAll(all.moment, rates_->event);
+  Await(PIPE_S, all, line);
+}
+
+void Pipes::Delay(pipe_t pipe, pipe_t other, double cycles) {
+  time_->Wait(pipe, time_->Signal(other, cycles));
 }
 
 }  // namespace hans_npu::sim

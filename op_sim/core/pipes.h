@@ -1,52 +1,59 @@
-// A core's pipes: what each knows to have finished, and when each is free. Instructions really run
-// one by one in program order; this keeps the order and the times that a chip would give them.
+// A core's pipes, and what each knows to have finished. Instructions really run one by one in
+// program order; this keeps the order that a chip would give them, and tells the timeline.
 #pragma once
 
 #include <array>
 
+#include "op_sim/core/hearsay.h"
 #include "op_sim/core/stamp.h"
+#include "op_sim/timing/timeline.h"
 
 namespace hans_npu::sim {
+
+struct Rates;
 
 class Pipes {
  public:
   // What a flag carries from the pipe that set it.
   struct Signal {
     Clock clock;
-    double time = 0;
+    Moment moment = kLaunched;
   };
 
-  // Everything up to `now` has finished, at `time`.
-  void Restart(Stamp now, double time);
+  void Start(CoreTimeline& timeline, Hearsay& hearsay, const Rates& rates);
+  // Everything up to `now` has finished.
+  void Restart(Stamp now);
 
   // Puts it last in its pipe. Issue also charges the scalar pipe for that.
   void Enqueue(Stamp stamp) { pipes_[PipeOf(stamp)].last = stamp; }
   void Issue(Stamp stamp);
-  // Returns when the work starts.
-  double Occupy(pipe_t pipe, double cycles, double latency);
-  void SpendScalar(double cycles) { Occupy(PIPE_S, cycles, 0); }
+  void SpendScalar(double cycles) { time_->Work(PIPE_S, cycles); }
 
-  Signal SignalFrom(pipe_t pipe) const;
-  // These return how long they hold the pipe up.
-  double Await(pipe_t pipe, const Signal& signal);
-  double Drain(pipe_t pipe);
-  double Delay(pipe_t pipe, double until);
+  // What is known once the pipe's work so far has finished.
+  Clock ClockAfter(pipe_t pipe) const;
+  Signal SignalFrom(pipe_t pipe);
+  // The time for which these hold the pipe up counts at `line`.
+  void Await(pipe_t pipe, const Signal& signal, uint32_t line = kNoLine);
+  void Drain(pipe_t pipe, uint32_t line = kNoLine);
+  // Costs what a wait for `other` would, and orders nothing.
+  void Delay(pipe_t pipe, pipe_t other, double cycles);
 
   const Clock& ClockOf(pipe_t pipe) const { return pipes_[pipe].clock; }
   void AssumeDrained(pipe_t pipe, Stamp stamp) { pipes_[pipe].clock.finished[pipe] = stamp; }
-  double DoneAt(pipe_t pipe) const;
-  double AllDoneAt() const;
-
-  std::array<double, kPipes> busy{};
+  CoreTimeline& time() const { return *time_; }
 
  private:
   struct Pipe {
     Clock clock;
     Stamp last = 0;
-    double free_at = 0;
-    double done_at = 0;
   };
+
+  void Learn(Clock& clock, const Clock& other);
+
   std::array<Pipe, kPipes> pipes_;
+  CoreTimeline* time_ = nullptr;
+  Hearsay* hearsay_ = nullptr;
+  const Rates* rates_ = nullptr;
 };
 
 }  // namespace hans_npu::sim

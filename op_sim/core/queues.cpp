@@ -46,7 +46,7 @@ class Call {
     if (slot.state == Slot::kQueued)
       core.Fail(Fault::kQueue, by, "the tensor is still in the queue");
     if (slot.state == Slot::kFree || slot.tensor.lease != tensor.lease) {
-      core.Object(Fault::kQueue, core.block, by, "the tensor was freed already");
+      core.Object(Fault::kQueue, core.index, by, "the tensor was freed already");
     }
     return slot;
   }
@@ -70,7 +70,7 @@ class Call {
   void Receive(Slot& slot, pipe_t from, pipe_t to) const {
     if (slot.event_id < 0) return;
     core.Wait(by, EventBetween(from, to), slot.event_id);
-    core.machine().report.lines[LineOf(by)].role = Line::kWait;
+    core.machine().journal[by].role = Line::kWait;
     state.reserved_ids[static_cast<int>(EventBetween(from, to))] &= ~(1U << slot.event_id);
     slot.event_id = -1;
   }
@@ -82,11 +82,11 @@ class Call {
       if (slot.state == Slot::kFree) {
         Receive(slot, kind.consumer, kind.producer);
       } else {
-        core.Object(Fault::kQueue, core.block, slot.changed_by, "its tensor is never %s",
+        core.Object(Fault::kQueue, core.index, slot.changed_by, "its tensor is never %s",
                     slot.state == Slot::kQueued ? "dequeued" : "freed");
       }
     }
-    core.machine().report.lines[LineOf(by)].role = Line::kWork;  // Not the kernel's to delete.
+    core.machine().journal[by].role = Line::kWork;  // Not the kernel's to delete.
     state.slots.clear();
     state.queues.clear();
     state.used_bytes = {};
@@ -158,7 +158,7 @@ void ReleaseEventId(HardEvent event, Wide id, Site site) {
   const Call call("ReleaseEventID", site);
   uint8_t& reserved = call.state.reserved_ids[static_cast<int>(event)];
   if (id < 0 || id >= kEventIds || (reserved >> id & 1) == 0) {
-    call.core.Object(Fault::kFlag, call.core.block, call.by, "id %" PRId64 " is not allocated", id);
+    call.core.Object(Fault::kFlag, call.core.index, call.by, "id %" PRId64 " is not allocated", id);
     return;
   }
   reserved &= ~(1U << id);
@@ -265,11 +265,11 @@ Local PartOfBuffer(QueueHandle handle, Wide offset, Wide bytes, Site site) {
   const Call call("GetWithOffset", site);
   Local tensor = call.state.slots[call.QueueOf(handle).first_slot].tensor;
   if (offset % a2::kBlockBytes != 0) {
-    call.core.Object(Fault::kAlignment, call.core.block, call.by,
+    call.core.Object(Fault::kAlignment, call.core.index, call.by,
                      "the offset %" PRId64 " is not a multiple of 32", offset);
   }
   if (tensor.address + offset + bytes > tensor.end) {
-    call.core.Object(Fault::kOverrun, call.core.block, call.by,
+    call.core.Object(Fault::kOverrun, call.core.index, call.by,
                      "takes %" PRId64 " bytes from byte %" PRId64 " of a buffer of %" PRIu64, bytes,
                      offset, tensor.end - tensor.address);
   }
@@ -281,7 +281,7 @@ Local PartOfBuffer(QueueHandle handle, Wide offset, Wide bytes, Site site) {
 // Harmless on a chip unless it is used, but CANN's CPU debug mode stops here.
 void ReportEmptySlice(const Local& slice, Site site) {
   const Call call("operator[]", site);
-  call.core.Object(Fault::kOverrun, call.core.block, call.by,
+  call.core.Object(Fault::kOverrun, call.core.index, call.by,
                    "starts a slice at %s byte %" PRIu64 ", but its tensor ends at %" PRIu64,
                    NameOf(slice.memory), slice.address, slice.end);
 }

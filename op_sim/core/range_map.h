@@ -20,27 +20,25 @@ class RangeMap {
     }
   }
 
-  // Gives [begin, end) this value, except where keep(old value) holds.
-  template <typename Keep>
-  void Assign(uint64_t begin, uint64_t end, const Value& value, Keep keep) {
+  // Gives each part of [begin, end) the value change(its old value), or change(nullptr).
+  template <typename Change>
+  void Update(uint64_t begin, uint64_t end, Change change) {
     auto it = CutAt(begin);
-    if (it != ranges_.end() && it->second.begin < end) {
+    if (it != ranges_.end() && it->second.begin < end && it->first != end) {
       CutAt(end);
       it = ranges_.upper_bound(begin);
     }
-    while (it != ranges_.end() && it->first <= end) {
-      if (!keep(it->second.value)) {
-        it = ranges_.erase(it);
-        continue;
-      }
-      if (begin < it->second.begin) ranges_.emplace_hint(it, it->second.begin, Range{begin, value});
-      begin = (it++)->first;
+    for (; it != ranges_.end() && it->first <= end; begin = (it++)->first) {
+      if (begin < it->second.begin)
+        ranges_.emplace_hint(it, it->second.begin, Range{begin, change(nullptr)});
+      it->second.value = change(&it->second.value);
     }
-    if (begin < end) ranges_.emplace_hint(it, end, Range{begin, value});
+    if (begin < end) ranges_.emplace_hint(it, end, Range{begin, change(nullptr)});
   }
 
   void Assign(uint64_t begin, uint64_t end, const Value& value) {
-    Assign(begin, end, value, [](const Value&) { return false; });
+    Erase(begin, end);
+    if (begin < end) ranges_.emplace(end, Range{begin, value});
   }
 
   void Erase(uint64_t begin, uint64_t end) {

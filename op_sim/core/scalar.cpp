@@ -13,6 +13,7 @@
       __stop_hans_npu_##kind[]
 HANS_NPU_SECTION(vector);
 HANS_NPU_SECTION(mix_0_1);
+HANS_NPU_SECTION(mix_1_2);
 HANS_NPU_SECTION(cube);
 #define HANS_NPU_IS_IN(kind, entry)                                   \
   ((entry) >= reinterpret_cast<uintptr_t>(__start_hans_npu_##kind) && \
@@ -40,11 +41,15 @@ uint16_t HalfBits(float value) { return Narrowed<half>(value).bits; }
 float HalfValue(uint16_t bits) { return Widened(FromRawBits<half>(bits)); }
 
 void EnterKernel(uintptr_t entry) {
-  Core& core = Core::Current();
-  if (HANS_NPU_IS_IN(vector, entry)) core.kind = Core::kVector;
-  if (HANS_NPU_IS_IN(mix_0_1, entry)) core.kind = Core::kMixedVector;
-  if (HANS_NPU_IS_IN(cube, entry)) core.kind = Core::kCube;
+  KernelKind kind = KernelKind::kUnknown;
+  if (HANS_NPU_IS_IN(vector, entry)) kind = KernelKind::kVector;
+  if (HANS_NPU_IS_IN(cube, entry)) kind = KernelKind::kCube;
+  if (HANS_NPU_IS_IN(mix_0_1, entry)) kind = KernelKind::kMeetingVectors;
+  if (HANS_NPU_IS_IN(mix_1_2, entry)) kind = KernelKind::kMixed;
+  Core::Current().machine().Enter(Core::Current(), kind);
 }
+
+bool OnCubeCore() { return Core::Current().kind == Core::kCube; }
 
 uint64_t ReadScalar(const Local& at, Site site) {
   Instruction op("GetValue", PIPE_S, site);
@@ -55,7 +60,7 @@ uint64_t ReadScalar(const Local& at, Site site) {
     const Stamp origin = op.core().LastWriteOf(span.undefined);
     op.Object(Fault::kUndefined, "reads an undefined value %s%s",
               origin == 0 ? "that nothing has written" : "from ",
-              origin == 0 ? "" : op.core().machine().Describe(origin).data());
+              origin == 0 ? "" : op.core().machine().journal.Describe(origin).data());
   }
   uint64_t bits = 0;
   std::memcpy(&bits, span.data, bytes);
@@ -87,7 +92,7 @@ uint64_t ReadScalar(const Global& at, Site site) {
               op.core().machine().memory.NameOf(place.address).data());
   }
   op.core().machine().report.bytes_read += bytes;
-  op.Retire(hit ? cost::kScalarCacheHit : cost::kGmLatency);
+  op.Retire(hit ? cost::kScalarCacheHit : op.core().machine().rates.memory_latency);
   return bits;
 }
 
@@ -100,7 +105,7 @@ void WriteScalar(const Global& at, uint64_t bits, Site site) {
   op.core().machine().memory.WriteShadow(op, undefined, place.address, bytes, true);
   std::memcpy(place.data, &bits, bytes);
   op.core().machine().report.bytes_written += bytes;
-  op.Retire(hit ? cost::kScalarCacheHit : cost::kGmLatency);
+  op.Retire(hit ? cost::kScalarCacheHit : op.core().machine().rates.memory_latency);
 }
 
 void CleanCache(const Global& at, bool entire, Site site) {
@@ -113,19 +118,31 @@ void CleanCache(const Global& at, bool entire, Site site) {
 void WaitForCache(Site site) {
   Instruction op("DataSyncBarrier", PIPE_S, site);
   op.core().cache.FinishCleaning();
-  op.Retire(cost::kGmLatency);
+  op.Retire(op.core().machine().rates.memory_latency);
 }
 
 }  // namespace hans_npu::sim
 
 namespace AscendC {
 
-int64_t GetBlockIdx() { return sim::Core::Current().block; }
-int64_t GetBlockNum() { return sim::Core::Current().machine().blocks; }
+int64_t GetBlockIdx() {
+  const sim::Core& core = sim::Core::Current();
+  return core.machine().BlockIndexOf(core.index);
+}
 
+int64_t GetBlockNum() { return sim::Core::Current().machine().blocks; }
+int64_t GetSubBlockIdx() { return GetBlockIdx() % GetSubBlockNum(); }
+
+int64_t GetSubBlockNum() {
+  const bool is_mixed = sim::Core::Current().machine().kind() == sim::KernelKind::kMixed;
+  return is_mixed && !sim::OnCubeCore() ? hans_npu::kVectorsPerCube : 1;
+}
+
+// Waits are timed only after the launch, so this counts the scalar pipe's own work.
 int64_t GetSystemCycle() {
-  const double cycles = sim::Core::Current().pipes.DoneAt(PIPE_S);
-  return static_cast<int64_t>(cycles / sim::cost::kCyclesPerSecond *
+  const sim::Core& core = sim::Core::Current();
+  return static_cast<int64_t>(core.pipes.time().busy[PIPE_S] /
+                              core.machine().rates.cycles_per_second *
                               sim::cost::kSystemTicksPerSecond);
 }
 

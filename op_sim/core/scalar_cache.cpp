@@ -20,8 +20,8 @@ template <typename IsUnseen>
 void ScalarCache::MarkStale(Core& core, uint64_t start, CachedLine& line, IsUnseen is_unseen) {
   for (const auto access :
        {GlobalMemory::kWrite, GlobalMemory::kAtomic, GlobalMemory::kScalarWrite}) {
-    core.machine().memory.UsersBy(access).ForEach(
-        start, start + kLineBytes,
+    core.machine().memory.ForEachUser(
+        access, start, start + kLineBytes,
         [&](uint64_t begin, uint64_t end, const GlobalMemory::User& user) {
           if (!is_unseen(user)) return;
           line.stale |= BytesInLine(start, begin, end);
@@ -30,14 +30,24 @@ void ScalarCache::MarkStale(Core& core, uint64_t start, CachedLine& line, IsUnse
   }
 }
 
+void ScalarCache::SeeOtherCores(Core& core, uint64_t start, CachedLine& line) {
+  MarkStale(core, start, line, [&](const GlobalMemory::User& user) {
+    return user.core != core.index &&
+           !core.machine().hearsay.Covers(core.index, {{}, line.heard}, user.core, user.stamp);
+  });
+}
+
 ScalarCache::CachedLine& ScalarCache::Fetch(const Instruction& op, uint64_t start, bool& hit) {
   const auto [it, added] = lines_.try_emplace(start);
   hit = !added;
+  Core& core = op.core();
   if (added) {
-    Core& core = op.core();
+    it->second.heard = core.pipes.ClockOf(PIPE_S).heard;
     MarkStale(core, start, it->second, [&](const GlobalMemory::User& user) {
-      return user.block == core.block && !core.pipes.ClockOf(PIPE_S).Covers(user.stamp);
+      return user.core == core.index && !core.pipes.ClockOf(PIPE_S).Covers(user.stamp);
     });
+  } else if (it->second.heard != core.pipes.ClockOf(PIPE_S).heard) {
+    SeeOtherCores(core, start, it->second);
   }
   return it->second;
 }
@@ -52,7 +62,8 @@ bool ScalarCache::Read(const Instruction& op, uint64_t address, uint64_t bytes) 
     op.Object(Fault::kScalarCache,
               "reads %s from a line cached before %s wrote it; drop the line with "
               "DataCacheCleanAndInvalid",
-              machine.memory.NameOf(address).data(), machine.Describe(line.made_stale_by).data());
+              machine.memory.NameOf(address).data(),
+              machine.journal.Describe(line.made_stale_by).data());
   }
   return hit;
 }
@@ -65,7 +76,8 @@ bool ScalarCache::Write(const Instruction& op, uint64_t address) {
   CachedLine& line = Fetch(op, start, hit);
   if (line.stale != 0) {
     op.Object(Fault::kScalarCache, "writes %s into a stale line, whose write-back would undo %s",
-              machine.memory.NameOf(address).data(), machine.Describe(line.made_stale_by).data());
+              machine.memory.NameOf(address).data(),
+              machine.journal.Describe(line.made_stale_by).data());
   }
   line.dirtied_by = op.stamp();
   line.leaving = false;
@@ -82,7 +94,7 @@ void ScalarCache::SeeDma(const Instruction& op, bool writes, uint64_t address, u
                 "%s the line at %s while it still holds %s in the scalar cache; it needs "
                 "DataCacheCleanAndInvalid and then DataSyncBarrier",
                 writes ? "writes" : "reads", machine.memory.NameOf(it->first).data(),
-                machine.Describe(line.dirtied_by).data());
+                machine.journal.Describe(line.dirtied_by).data());
     }
     if (writes) {
       line.stale |= BytesInLine(it->first, address, address + bytes);
@@ -109,16 +121,13 @@ void ScalarCache::FinishCleaning() {
 }
 
 void ScalarCache::BeforeMeeting(Core& core) {
-  for (auto& [start, line] : lines_) {
-    MarkStale(core, start, line,
-              [&](const GlobalMemory::User& user) { return user.block != core.block; });
-  }
+  for (auto& [start, line] : lines_) SeeOtherCores(core, start, line);
 }
 
 void ScalarCache::AfterMeeting(Core& core) const {
   for (const auto& [start, line] : lines_) {
     if (line.dirtied_by == 0) continue;
-    core.machine().memory.Record({core.block, line.dirtied_by}, GlobalMemory::kScalarWrite, start,
+    core.machine().memory.Record({core.index, line.dirtied_by}, GlobalMemory::kScalarWrite, start,
                                  kLineBytes);
   }
 }
@@ -126,7 +135,7 @@ void ScalarCache::AfterMeeting(Core& core) const {
 void ScalarCache::CheckWrittenBack(Core& core) const {
   for (const auto& [start, line] : lines_) {
     if (line.dirtied_by == 0 || line.leaving) continue;
-    core.Object(Fault::kScalarCache, core.block, line.dirtied_by,
+    core.Object(Fault::kScalarCache, core.index, line.dirtied_by,
                 "is never written back: the line at %s needs DataCacheCleanAndInvalid",
                 core.machine().memory.NameOf(start).data());
   }

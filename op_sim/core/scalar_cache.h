@@ -30,11 +30,13 @@ class ScalarCache {
     uint64_t stale = 0;  // A bit for each byte.
     Stamp made_stale_by = 0;
     Stamp dirtied_by = 0;
+    uint32_t heard = 0;    // What was known of other cores when it was fetched.
     bool leaving = false;  // Its write-back has started.
   };
 
   template <typename IsUnseen>
   static void MarkStale(Core& core, uint64_t start, CachedLine& line, IsUnseen is_unseen);
+  static void SeeOtherCores(Core& core, uint64_t start, CachedLine& line);
   CachedLine& Fetch(const Instruction& op, uint64_t start, bool& hit);
 
   std::map<uint64_t, CachedLine> lines_;

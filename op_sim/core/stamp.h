@@ -21,17 +21,22 @@ constexpr Stamp MakeStamp(uint64_t sequence, uint32_t line, pipe_t pipe) {
 }
 constexpr pipe_t PipeOf(Stamp stamp) { return static_cast<pipe_t>(stamp % (1U << kPipeBits)); }
 constexpr uint32_t LineOf(Stamp stamp) { return (stamp >> kPipeBits) % kMaxLines; }
+constexpr uint64_t SequenceOf(Stamp stamp) { return stamp >> (kPipeBits + kLineBits); }
 
-// For each pipe, the last of its instructions that is known to have finished.
+// For each pipe of a core, the last of its instructions that is known to have finished.
+using Finished = std::array<Stamp, kPipes>;
+
+inline void Advance(Finished& known, const Finished& other) {
+  for (int pipe = 0; pipe < kPipes; ++pipe) {
+    if (other[pipe] > known[pipe]) known[pipe] = other[pipe];
+  }
+}
+
 struct Clock {
-  std::array<Stamp, kPipes> finished{};
+  Finished finished{};
+  uint32_t heard = 0;  // The same for other cores: see Hearsay.
 
   bool Covers(Stamp stamp) const { return stamp <= finished[PipeOf(stamp)]; }
-  void Join(const Clock& other) {
-    for (int pipe = 0; pipe < kPipes; ++pipe) {
-      if (other.finished[pipe] > finished[pipe]) finished[pipe] = other.finished[pipe];
-    }
-  }
 };
 
 }  // namespace hans_npu::sim

@@ -37,13 +37,6 @@ constexpr const char* kBarrierNames[] = {"",
                                          "PipeBarrier<PIPE_FIX>",
                                          "PipeBarrier<PIPE_ALL>"};
 
-// Returns null if the mutation check has deleted it.
-Line* BarrierLine(Core& core, Stamp by) {
-  Line& line = core.machine().report.lines[LineOf(by)];
-  line.role = Line::kBarrier;
-  return line.deleted ? nullptr : &line;
-}
-
 }  // namespace
 
 void SetFlag(AscendC::HardEvent event, Wide id, Site site) {
@@ -58,32 +51,39 @@ void WaitFlag(AscendC::HardEvent event, Wide id, Site site) {
 
 void Barrier(pipe_t pipe, Site site) {
   Core& core = Core::Current();
-  Line* line = BarrierLine(
-      core, core.NextStamp(kBarrierNames[pipe], pipe == PIPE_ALL ? PIPE_S : pipe, site));
-  if (line == nullptr) return;
+  const Stamp by = core.NextStamp(kBarrierNames[pipe], pipe == PIPE_ALL ? PIPE_S : pipe, site);
+  if (!core.machine().journal.KeepsBarrier(by)) return;
   core.pipes.SpendScalar(cost::kScalarSetting);
-  line->stall_cycles += core.pipes.Drain(pipe);
+  core.pipes.Drain(pipe, LineOf(by));
 }
 
 void SyncAll(bool vector_only, Site site) {
   Core& core = Core::Current();
   const Stamp by = core.NextStamp("SyncAll", PIPE_S, site);
-  if (!vector_only || core.kind == Core::kVector || core.kind == Core::kCube) {
+  Machine& machine = core.machine();
+  const KernelKind kind = machine.kind();
+  const bool is_mixed = kind == KernelKind::kMixed;
+  if (is_mixed && vector_only && core.kind == Core::kCube)
+    core.Fail(Fault::kDeadlock, by, "is for vector cores alone, unless isAIVOnly is false");
+  if (!is_mixed && (!vector_only || kind == KernelKind::kVector || kind == KernelKind::kCube)) {
     core.Fail(Fault::kDeadlock, by,
-              "needs a kernel declared __mix__(0, 1), and isAIVOnly left true");
+              "needs a kernel declared __mix__(0, 1), and isAIVOnly left true, or __mix__(1, 2)");
   }
-  if (BarrierLine(core, by) != nullptr) core.machine().Meet(core, by);
+  if (!machine.journal.KeepsBarrier(by)) return;
+  is_mixed ? SyncAllByFlags(core, by, vector_only) : machine.meeting.Attend(core, by);
 }
 
 void SyncAllThroughMemory(const Global& flags, const Local& work, Wide cores, Site site) {
   Instruction op("SyncAll", PIPE_S, site);
   Core& core = op.core();
   Machine& machine = core.machine();
+  if (machine.kind() == KernelKind::kMixed)
+    op.Fail(Fault::kArgument, "is not simulated in a mixed kernel");
   if (cores != 0 && cores != machine.blocks) {
     op.Fail(Fault::kArgument, "covers %" PRId64 " of %u cores; only a meeting of all is simulated",
             cores, machine.blocks);
   }
-  if (BarrierLine(core, op.stamp()) == nullptr) return;
+  if (!machine.journal.KeepsBarrier(op.stamp())) return;
   const uint64_t bytes = uint64_t{machine.blocks} * a2::kBlockBytes;
   if (!AllDefined({nullptr, machine.memory.Locate(op, flags, 0, bytes).data}, bytes)) {
     op.Fail(Fault::kDeadlock, "its area of global memory does not start zeroed");
@@ -91,8 +91,8 @@ void SyncAllThroughMemory(const Global& flags, const Local& work, Wide cores, Si
   op.RequirePlace("ubWorkspace", work, Memory::kUb, a2::kBlockBytes);
   core.pipes.Drain(PIPE_ALL);
   Spoil(op.Write(work, 0, bytes), bytes);
-  op.Retire(2 * cost::kGmLatency);
-  machine.Meet(core, op.stamp());
+  op.Retire(2 * machine.rates.memory_latency);
+  machine.meeting.Attend(core, op.stamp());
 }
 
 }  // namespace hans_npu::sim

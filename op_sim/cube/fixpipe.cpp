@@ -83,7 +83,8 @@ void RunFixpipe(const Global& dst, const Local& src, const FixpipeParamsV220& pa
   const Wide n = params.nSize;
   const Wide element = BytesOf(dst.type);
   if (m * n == 0) return op.Retire(0);
-  if (m * n * kSumBytes > a2::kL0CBytes) op.Fail(Fault::kOverrun, "the matrix exceeds L0C");
+  if (m * n * kSumBytes > CapacityOf(Memory::kL0C, op.arch()))
+    op.Fail(Fault::kOverrun, "the matrix exceeds L0C");
 
   // A burst is a row, or for Nz output a column of fractals.
   const Wide bursts = row_major ? m : n / kFractalLines;
@@ -94,7 +95,7 @@ void RunFixpipe(const Global& dst, const Local& src, const FixpipeParamsV220& pa
     const Wide start = matrix * params.srcNdStride * a2::kSumFractalBytes;
     for (Wide column = 0; column < n; column += kFractalLines) {
       const Span sums = op.Read(src, start + column * params.srcStride * kSumBytes, m * kLineBytes);
-      for (Wide row = 0; row < m; ++row) {
+      for (Wide row = 0; row < m && !op.timing_only(); ++row) {
         const Wide place = row_major ? row * n + column : column * m + row * kFractalLines;
         ConvertLine(result + place * element, sums + row * kLineBytes,
                     Lesser<Wide>(kFractalLines, n - column), dst.type, params.reluEn);

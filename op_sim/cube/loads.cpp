@@ -4,7 +4,7 @@
 
 #include "hans_npu/chip.h"
 #include "hans_npu/integer.h"
-#include "op_sim/core/instruction.h"
+#include "op_sim/core/machine.h"
 #include "op_sim/cube/cube.h"
 
 namespace hans_npu::sim {
@@ -37,7 +37,7 @@ class Destination {
  private:
   Instruction& op_;
   const Local& tensor_;
-  std::bitset<a2::kL1Bytes / kBlockBytes> written_;
+  std::bitset<a950::kL1Bytes / kBlockBytes> written_;
 };
 
 void RequireInL0(const Instruction& op, const Local& dst) {
@@ -54,8 +54,9 @@ void RequireLoadFields(const Instruction& op, const Params& params) {
   op.RequireRange("addrMode", params.addrMode, 0, 0);
 }
 
-double L0LoadCycles(const Local& dst, Wide fractals) {
-  const double rate = dst.memory == Memory::kL0A ? a2::kL0ABytesPerCycle : a2::kL0BBytesPerCycle;
+double L0LoadCycles(const Instruction& op, const Local& dst, Wide fractals) {
+  const double rate = dst.memory == Memory::kL0A ? a2::kL0ABytesPerCycle
+                                                 : op.core().machine().rates.l0b_bytes_per_cycle;
   return a2::kL0LoadStartCycles + static_cast<double>(fractals * kFractalBytes) / rate;
 }
 
@@ -106,7 +107,7 @@ void RunNd2Nz(const Local& dst, const Global& src, const AscendC::Nd2NzParams& p
   }
   const Wide row_bytes = params.dValue * element;
   const Wide padded = RoundUp(row_bytes, kBlockBytes);
-  if (params.nValue * padded > a2::kL1Bytes) op.Fail(Fault::kOverrun, "the matrix exceeds L1");
+  if (params.nValue * padded > a950::kL1Bytes) op.Fail(Fault::kOverrun, "the matrix exceeds L1");
 
   Destination to(op, dst);
   const Span rows = op.Scratch(params.nValue * padded);
@@ -117,7 +118,7 @@ void RunNd2Nz(const Local& dst, const Global& src, const AscendC::Nd2NzParams& p
       op.Load(rows + row * padded, src, first * element, row_bytes);
       Zero(rows + (row * padded + row_bytes), padded - row_bytes);
     }
-    for (Wide column = 0; column < padded / kBlockBytes; ++column) {
+    for (Wide column = 0; column < padded / kBlockBytes && !op.timing_only(); ++column) {
       for (Wide row = 0; row < params.nValue; row += run) {
         const Wide block = column * params.dstNzC0Stride + row * params.dstNzNStride;
         const Span lines = to.Write(
@@ -148,11 +149,11 @@ void RunLoadData(const Local& dst, const Local& src, const AscendC::LoadData2DPa
     const Span to = op.Write(dst, step * (1 + params.dstGap) * kFractalBytes, kFractalBytes);
     if (params.ifTranspose) {
       TransposeSquare(to, from, BytesOf(dst.type));
-    } else {
+    } else if (!op.timing_only()) {
       Move(to, from, kFractalBytes);
     }
   }
-  op.Retire(L0LoadCycles(dst, params.repeatTimes));
+  op.Retire(L0LoadCycles(op, dst, params.repeatTimes));
 }
 
 void RunLoadData(const Local& dst, const Global& src, const AscendC::LoadData2DParams& params,
@@ -194,7 +195,7 @@ void RunLoadDataWithTranspose(const Local& dst, const Local& src,
            kFractalBytes);
     }
   }
-  op.Retire(L0LoadCycles(dst, params.repeatTimes * fractals));
+  op.Retire(L0LoadCycles(op, dst, params.repeatTimes * fractals));
 }
 
 }  // namespace hans_npu::sim

@@ -80,6 +80,7 @@ void AddRow(uint8_t* sums, const Sum* row, const Sum* columns, uint32_t depth) {
 // Padding in A and B is ignored, and the padding of C becomes undefined.
 template <typename T>
 void Multiply(Instruction& op, Span c, const Operand& a, const Operand& b) {
+  if (op.timing_only()) return;
   using Sum = decltype(Widened(T{}));
   const uint32_t rows = RoundUp(a.lines, kFractalLines);
   const uint32_t columns = RoundUp(b.lines, kFractalLines);

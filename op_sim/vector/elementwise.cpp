@@ -290,7 +290,7 @@ void CreateIndex(const Local& to, uint64_t first, Wide count, Site site) {
   const Wide per_block = per_repeat / kRepeatBlocks;
 
   Instruction op("CreateVecIndex", PIPE_S, site);
-  op.RequireRange("count", count, 0, a2::kUbBytes);
+  op.RequireRange("count", count, 0, kMaxUbBytes);
   op.RequirePlace("dst", to, Memory::kUb, a2::kBlockBytes);
   const Wide stored = std::min(count, per_block);
   const Span block = op.Write(to, 0, stored * BytesOf(type));

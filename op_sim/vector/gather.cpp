@@ -8,7 +8,7 @@
 namespace hans_npu::sim {
 namespace {
 
-constexpr uint32_t kUbBlocks = a2::kUbBytes / a2::kBlockBytes;
+constexpr uint32_t kUbBlocks = kMaxUbBytes / a2::kBlockBytes;
 
 // The source of a gather. Only the blocks that offsets point into count as read.
 class Table {
@@ -95,7 +95,7 @@ void Gather(const Extent& extent, const Operand& to, const Local& from, const Lo
   }
   CheckOperand(op, "dst", to, 1, kMax16);
   op.RequirePlace("srcOffset", offsets, Memory::kUb, a2::kBlockBytes);
-  op.RequireRange("srcBaseOffset", base, 0, a2::kUbBytes);
+  op.RequireRange("srcBaseOffset", base, 0, kMaxUbBytes);
   if (base % element != 0)
     op.Fail(Fault::kAlignment, "srcBaseOffset %" PRId64 " is not a multiple of %u", base, element);
   const Operand where{offsets, 1, per_repeat * 4 / a2::kBlockBytes};
@@ -168,7 +168,7 @@ uint64_t GatherMask(const Local& to, const Local& from, const Local* pattern, Wi
   op.RequireRange("repeatTimes", params.repeatTimes, 0, kMax16);
   op.RequireRange("src1RepeatStride", params.src1RepeatStride, 0, kMax8);
   op.RequireRange("mask", count, counted && !core.lenient(),
-                  counted ? a2::kUbBytes / element : UINT32_MAX);
+                  counted ? kMaxUbBytes / element : UINT32_MAX);
   pattern != nullptr ? op.RequirePlace("src1Pattern", *pattern, Memory::kUb, a2::kBlockBytes)
                      : op.RequireRange("src1Pattern", built_in, 1, sizeof(kBuiltInPatterns));
   core.registers.mask = {static_cast<uint64_t>(count), 0};
@@ -177,10 +177,10 @@ uint64_t GatherMask(const Local& to, const Local& from, const Local* pattern, Wi
   const uint64_t per_repeat = counted ? count : LanesOf(to.type);
   const uint64_t piece = source.block_stride == 1 ? per_repeat : a2::kBlockBytes / element;
   const uint64_t lanes = per_repeat * params.repeatTimes;
-  const Span packed = op.Scratch(2 * a2::kUbBytes + a2::kBlockBytes);
+  const Span packed = op.Scratch(2 * kMaxUbBytes + a2::kBlockBytes);
   uint64_t kept = 0;
   uint64_t lowest_read = ~uint64_t{0}, highest_read = 0;
-  for (Wide repeat = 0; repeat < params.repeatTimes && kept * element <= a2::kUbBytes; ++repeat) {
+  for (Wide repeat = 0; repeat < params.repeatTimes && kept * element <= kMaxUbBytes; ++repeat) {
     const uint64_t pattern_offset = repeat * params.src1RepeatStride * a2::kBlockBytes;
     const Span bits =
         pattern != nullptr ? op.Read(*pattern, pattern_offset, CeilDiv(per_repeat, 8U)) : Span{};
@@ -227,7 +227,7 @@ uint64_t GatherMask(const Local& to, const Local& from, const Local* pattern, Wi
   RetireRepeats(op, timed, cost::kGatherMaskRepeat, nullptr, {&source});
   // Reading the count holds up the scalar unit. A built-in pattern's count is known, so goes
   // unread.
-  if (pattern != nullptr) core.pipes.Delay(PIPE_S, core.pipes.DoneAt(PIPE_V));
+  if (pattern != nullptr) core.pipes.Delay(PIPE_S, PIPE_V, 0);
   return kept;
 }
 

@@ -140,7 +140,7 @@ void CheckOverlap(const Instruction& op, const Lanes& lanes, const Operand& to, 
 
   // For each block of UB: which repeat last wrote it, counted from 1, and at which position.
   std::vector<uint32_t>& written = op.core().block_marks;
-  written.assign(a2::kUbBytes / a2::kBlockBytes, 0);
+  written.assign(kMaxUbBytes / a2::kBlockBytes, 0);
   for (uint64_t repeat = 0; repeat < lanes.repeats; ++repeat) {
     const auto check = [&](bool within_repeat) {
       ForEachBlock(lanes, from, repeat, [&](uint32_t position, uint64_t block) {
@@ -180,7 +180,7 @@ void RetireRepeats(Instruction& op, const Lanes& lanes, double rate, const Opera
   for (uint64_t repeat = 0; repeat < sampled; ++repeat)
     lost += std::max(0.0, BankCycles(lanes, repeat, to, sources) - rate);
   if (sampled > 0) lost *= static_cast<double>(lanes.repeats) / sampled;
-  op.core().machine().report.lines[LineOf(op.stamp())].conflict_cycles += lost;
+  op.core().machine().journal[op.stamp()].conflict_cycles += lost;
   op.Retire(cost::kVectorStart + lanes.repeats * rate + lost, latency);
 }
 

@@ -100,7 +100,7 @@ void Compare(CMPMODE mode, const Extent& extent, const Local* bits, const Operan
     op.Fail(Fault::kArgument, "int32 compares only with EQ");
   uint64_t repeats = extent.repeats;
   if (extent.form == Extent::kCount) {
-    op.RequireRange("count", extent.mask.low, 0, a2::kUbBytes);
+    op.RequireRange("count", extent.mask.low, 0, kMaxUbBytes);
     if (extent.mask.low % per_repeat != 0) {
       op.Object(Fault::kAlignment,
                 "count %" PRIu64 " is not a multiple of %u, and the chip drops the rest",
@@ -189,14 +189,14 @@ void Select(SELMODE mode, const Extent& extent, const Operand& to, const Local* 
                         tensor != nullptr, run.count);
   });
   if (chose_nan) {
-    op.core().Complain(false, Fault::kUndefined, op.core().block, op.stamp(),
+    op.core().Complain(false, Fault::kUndefined, op.core().index, op.stamp(),
                        "moves a NaN; that the chip keeps its bits is unconfirmed");
   }
   // The library first loads the mask register, between barriers that a kernel may not rely on.
   Pipes& pipes = op.core().pipes;
   if (bits != nullptr)
-    pipes.Delay(PIPE_V, pipes.DoneAt(PIPE_V) +
-                            (reuses_bits ? 1 : 2) * (cost::kVectorStart + cost::kVectorLatency));
+    pipes.Delay(PIPE_V, PIPE_V,
+                (reuses_bits ? 1 : 2) * (cost::kVectorStart + cost::kVectorLatency));
   RetireRepeats(op, lanes, cost::kRepeat, &to, {&ones, tensor});
 }
 

@@ -100,7 +100,7 @@ void TransposeBlocks(const BlockList& to, const BlockList& from,
                        [&](const Local& entry) { return entry.address + bytes > entry.end; });
   };
   if (lacks_room(to, params.dstRepStride) || lacks_room(from, params.srcRepStride)) {
-    op.core().Complain(false, Fault::kOverrun, op.core().block, op.stamp(),
+    op.core().Complain(false, Fault::kOverrun, op.core().index, op.stamp(),
                        "CANN's CPU mode wants room for one more repeat in each listed tensor");
   }
   const uint32_t element = BytesOf(to[0].type);
@@ -125,7 +125,7 @@ void TransposeBlocks(const BlockList& to, const BlockList& from,
   }
   const double cycles =
       params.repeatTimes * std::max({kTileCycles, CyclesToReach(to), CyclesToReach(from)});
-  op.core().machine().report.lines[LineOf(op.stamp())].conflict_cycles +=
+  op.core().machine().journal[op.stamp()].conflict_cycles +=
       cycles - params.repeatTimes * kTileCycles;
   op.core().pipes.SpendScalar(kRows *
                               cost::kScalarSetting);  // The address lists go into registers.

@@ -14,7 +14,10 @@ class Chip:
     vector_cores: int
     cube_cores: int
     ub_bytes: int
-    def __init__(self, vector_cores: int, cube_cores: int, ub_bytes: int) -> None: ...
+    arch: int  # 2201 for Atlas A2 and A3, 3510 for the Ascend 950.
+    def __init__(
+        self, vector_cores: int, cube_cores: int, ub_bytes: int, arch: int = 2201
+    ) -> None: ...
     @staticmethod
     def named(soc: str, /) -> Chip: ...
 

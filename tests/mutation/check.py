@@ -19,7 +19,10 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 SURVIVED = "SURVIVED"
 PAIRING = "only pairs its flag"
-WAITS = re.compile(r"\b(PipeBarrier|WaitFlag|Fence|SyncAll)\b.*\(|\.(Wait|BeginFill|BeginUse)\(")
+WAITS = re.compile(
+    r"\b(PipeBarrier|WaitFlag|CrossCoreWaitFlag|Fence|SyncAll|LocalMemBar)\b.*\("
+    r"|\.(Wait|BeginFill|BeginUse)\("
+)
 
 
 def observe(workload, mutation=None):

@@ -10,6 +10,11 @@ import hans_npu
 
 KERNELS = Path(__file__).parent / "kernels"
 REGION_BYTES = 8192
+ENTRIES = {
+    "cores": "test_case_on_meeting_cores",
+    "mixed": "test_case_on_groups",
+    "cubes": "test_case_on_cube_cores",
+}
 # In the order of sim::Type.
 TYPES = "int4 int8 uint8 int16 uint16 float16 bfloat16 int32 uint32 float32 int64".split()  # noqa: SIM905
 
@@ -28,10 +33,10 @@ def region(values=b""):
 
 
 def start(simulation, name, arguments=(), buffers=None, blocks=1, **options):
-    """Cases named cores_* get bare cores that may meet; the others get their regions copied."""
+    """Cases with a prefix in ENTRIES get bare cores; the others get their regions copied."""
     words = [int(word) % 2**64 for word in arguments]
     plan = struct.pack("48s12Q", name.encode(), *words, *[0] * (12 - len(words)))
-    kernel = "test_case_on_meeting_cores" if name.startswith("cores_") else "test_case"
+    kernel = ENTRIES.get(name.partition("_")[0], "test_case")
     buffers = buffers or [region() for _ in range(3)]
     return simulation.run(kernel, blocks, plan, *buffers, **options)
 

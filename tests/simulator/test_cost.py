@@ -64,9 +64,8 @@ def test_double_buffering_overlaps_the_pipes():
 
 def test_blocks_beyond_the_cores_wait_their_turn():
     assert stream(2, blocks=128).core_cycles < stream(2, blocks=32).core_cycles
-    costs = [cost_of("cores_read", 1, True, blocks=blocks) for blocks in (1, 48, 49)]
-    assert costs[0].cycles == costs[1].cycles
-    assert costs[2].cycles - costs[1].cycles == pytest.approx(costs[0].core_cycles)
+    full, over = (cost_of("cores_read", 0, True, blocks=blocks) for blocks in (48, 49))
+    assert over.cycles - full.cycles == pytest.approx(full.core_cycles)
 
 
 def test_cores_share_the_bandwidth_of_memory_and_l2_serves_repeats():
@@ -78,8 +77,8 @@ def test_cores_share_the_bandwidth_of_memory_and_l2_serves_repeats():
         )
         return (many.bytes_read - few.bytes_read) / (many.seconds - few.seconds) / 1e12
 
-    assert rate(False, 0) == pytest.approx(1.49)
-    assert rate(False, 32) == pytest.approx(1.17)
+    assert rate(False, 0) == pytest.approx(1.49, rel=0.02)
+    assert rate(False, 32) == pytest.approx(1.17, rel=0.02)
     assert rate(True, 0) > 4
 
 

@@ -21,8 +21,9 @@ FAULTS = [fault for source in SOURCES for fault in marked_faults(source)]
 
 
 def attempt(name, faulty, **options):
+    blocks = {"cores": 4, "mixed": 2}.get(name.partition("_")[0], 1)
     with hans_npu.simulate(**options) as simulation:
-        return start(simulation, name, [faulty], blocks=4 if name.startswith("cores_") else 1)
+        return start(simulation, name, [faulty], blocks=blocks)
 
 
 def test_every_faulty_kernel_is_marked():

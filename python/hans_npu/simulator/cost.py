@@ -1,8 +1,8 @@
-"""What launches would cost on a chip, by the model in op_sim/core/cost.h. Nothing is measured."""
+"""What launches would cost on a chip, by the model in op_sim/timing. Nothing is measured."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hans_npu._sim import CYCLES_PER_SECOND
@@ -37,6 +37,13 @@ def merge_lines(lines: Iterable[Line]) -> list[Line]:
     return list(merged.values())
 
 
+def _summed(tables: Iterable[dict[str, float]]) -> dict[str, float]:
+    total: dict[str, float] = {}
+    for table in tables:
+        total |= {pipe: total.get(pipe, 0.0) + cycles for pipe, cycles in table.items()}
+    return total
+
+
 @dataclass(frozen=True)
 class Cost:
     """`core_cycles` and `pipe_cycles` describe the slowest core; the rest, the whole chip."""
@@ -50,26 +57,34 @@ class Cost:
     bytes_written: int
     lines: list[Line]
     warnings: list[str]
+    cycles_per_second: float = CYCLES_PER_SECOND
+    memory_bytes: int = 0  # What passed between L2 and memory.
+    # As `pipe_cycles`, for the busiest core of each kind.
+    cube_cycles: dict[str, float] = field(default_factory=dict)
+    vector_cycles: dict[str, float] = field(default_factory=dict)
 
     @staticmethod
     def total(launches: Sequence["Cost"]) -> "Cost":
-        pipes = launches[0].pipe_cycles if launches else {}
         names = Counter(launch.name for launch in launches)
         return Cost(
             name=", ".join(name if n == 1 else f"{n} x {name}" for name, n in names.items()),
             cycles=sum(launch.cycles for launch in launches),
             memory_stall_cycles=sum(launch.memory_stall_cycles for launch in launches),
             core_cycles=sum(launch.core_cycles for launch in launches),
-            pipe_cycles={p: sum(launch.pipe_cycles[p] for launch in launches) for p in pipes},
+            pipe_cycles=_summed(launch.pipe_cycles for launch in launches),
             bytes_read=sum(launch.bytes_read for launch in launches),
             bytes_written=sum(launch.bytes_written for launch in launches),
             lines=merge_lines(line for launch in launches for line in launch.lines),
             warnings=list(dict.fromkeys(text for launch in launches for text in launch.warnings)),
+            cycles_per_second=launches[0].cycles_per_second if launches else CYCLES_PER_SECOND,
+            memory_bytes=sum(launch.memory_bytes for launch in launches),
+            cube_cycles=_summed(launch.cube_cycles for launch in launches),
+            vector_cycles=_summed(launch.vector_cycles for launch in launches),
         )
 
     @property
     def seconds(self) -> float:
-        return self.cycles / CYCLES_PER_SECOND
+        return self.cycles / self.cycles_per_second
 
     @property
     def overlap(self) -> float:
@@ -97,18 +112,24 @@ class Cost:
         ]
         return "\n".join(rows)
 
+    def _shares(self, pipes: dict[str, float]) -> str:
+        return ", ".join(
+            f"{pipe} {cycles:,.0f} ({cycles / self.core_cycles:.0%})"
+            for pipe, cycles in pipes.items()
+            if cycles
+        )
+
     def __str__(self) -> str:
         if not self.cycles:
             return "no kernel has run"
-        busy = ", ".join(
-            f"{pipe} {cycles:,.0f} ({cycles / self.core_cycles:.0%})"
-            for pipe, cycles in self.pipe_cycles.items()
-            if cycles
-        )
+        busy = self._shares(self.pipe_cycles)
+        cube, vector = self._shares(self.cube_cycles), self._shares(self.vector_cycles)
+        kinds = [f"  busiest cube core: {cube}", f"  busiest vector core: {vector}"]
         return "\n".join(
             [
                 f"{self.name}: {self.cycles:,.0f} modelled cycles, {self.seconds * 1e6:,.1f} us",
                 f"  slowest core: {self.core_cycles:,.0f}, overlap {self.overlap:.2f}; {busy}",
+                *(kinds if cube and vector else []),
                 f"  global memory: {self.bytes_read:,} B read, {self.bytes_written:,} B written, "
                 f"{self.gb_per_s():,.0f} GB/s, {self.memory_stall_cycles:,.0f} cycles stalled",
                 *(f"  warning: {text}" for text in self.warnings),

@@ -17,6 +17,8 @@ from hans_npu._runtime.memory import span
 from hans_npu.simulator.cost import Cost, Line
 from hans_npu.simulator.trace import Timeline, trace_events
 
+DEFAULT_SOC = "Ascend910B1"
+
 Profile = Literal["strict", "vendor"]
 ByteRanges = list[tuple[int, int]]
 
@@ -43,12 +45,16 @@ observer: ContextVar[Observer | None] = ContextVar("observer", default=None)
 class Simulation:
     """A simulated chip, and the modelled cost of every launch on it so far."""
 
-    def __init__(self, chip: Chip, profile: Profile, traced_cores: int) -> None:
+    def __init__(
+        self, chip: Chip, profile: Profile, traced_cores: int, soc: str = DEFAULT_SOC
+    ) -> None:
         self.chip = chip
+        self.soc = soc
         self.launches: list[Cost] = []
         self._profile = profile
         self._traced_cores = traced_cores
         self._timelines: list[Timeline] = []
+        self._in_l2: tuple[torch.Tensor, ...] = ()
         # The last launch's buffers, each with its undefined bytes if it was the workspace.
         self._last_buffers: list[tuple[weakref.ref[torch.Tensor], ByteRanges | None]] = []
 
@@ -56,6 +62,10 @@ class Simulation:
     def cost(self) -> Cost:
         """All launches, one after another."""
         return Cost.total(self.launches)
+
+    def keep_in_l2(self, *tensors: torch.Tensor) -> None:
+        """From now on these tensors, and no others, are in L2 when a launch starts."""
+        self._in_l2 = tensors
 
     def launch(self, launch: Launch, *buffers: torch.Tensor | None) -> None:
         workspace = None
@@ -73,17 +83,23 @@ class Simulation:
         plan: bytes,
         *buffers: torch.Tensor | None,
         workspace: int | None = None,
+        timing_only: bool = False,
     ) -> Cost:
-        """Start a kernel by name. Buffer number `workspace` starts undefined, and may end so."""
+        """Start a kernel by name. Buffer number `workspace` starts undefined, and may end so.
+
+        With `timing_only`, copies and the cube take their time but move no data.
+        """
         watcher = observer.get()
         undefined = [self._undefined(buffer, i == workspace) for i, buffer in enumerate(buffers)]
         result = _sim.launch(
             kernel,
             blocks,
             plan,
-            [(*_place(buffer, i), undefined[i]) for i, buffer in enumerate(buffers)],
+            [(*_place(x, i), undefined[i], self._is_in_l2(x)) for i, x in enumerate(buffers)],
+            self.soc,
             (self.chip.vector_cores, self.chip.cube_cores, self.chip.ub_bytes),
             self._profile == "vendor",
+            timing_only,
             self._traced_cores,
             watcher.mutation if watcher else None,
         )
@@ -103,6 +119,11 @@ class Simulation:
         if watcher:
             watcher.launches.append(cost)
         return cost
+
+    def _is_in_l2(self, buffer: torch.Tensor | None) -> bool:
+        return buffer is not None and any(
+            0 <= buffer.data_ptr() - kept.data_ptr() < kept.nbytes for kept in self._in_l2
+        )
 
     def _undefined(self, buffer: torch.Tensor | None, is_workspace: bool) -> ByteRanges | None:
         """A workspace that goes straight on to another launch keeps what the last one left."""
@@ -130,7 +151,7 @@ def _place(buffer: torch.Tensor | None, index: int) -> tuple[int, int, int]:
 
 @contextlib.contextmanager
 def simulate(
-    soc: str = "Ascend910B1",
+    soc: str = DEFAULT_SOC,
     cores: int | None = None,
     *,
     profile: Profile = "strict",
@@ -146,12 +167,14 @@ def simulate(
     if cores is not None:
         if not 1 <= cores <= chip.vector_cores:
             raise ValueError(f"cores must be from 1 to {chip.vector_cores} on {soc}, not {cores}")
-        chip = Chip(cores, max(cores // 2, 1), chip.ub_bytes)
+        chip = Chip(cores, max(cores // 2, 1), chip.ub_bytes, chip.arch)
     if profile not in ("strict", "vendor"):
         raise ValueError(f"profile must be 'strict' or 'vendor', not {profile!r}")
     if traced_cores < 0:
         raise ValueError(f"traced_cores must not be negative, but is {traced_cores}")
-    simulation = Simulation(chip, profile, min(traced_cores, chip.vector_cores))
+    simulation = Simulation(
+        chip, profile, min(traced_cores, chip.vector_cores + chip.cube_cores), soc
+    )
     token = backend.simulator.set(simulation)
     try:
         yield simulation

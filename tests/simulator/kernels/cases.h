@@ -44,6 +44,10 @@ struct Bench {
     return Region<T>(3);
   }
   template <typename T = float>
+  LocalTensor<T> L1() const {
+    return {TPosition::A1, 0, 8 * kRegionBytes / sizeof(T)};
+  }
+  template <typename T = float>
   GlobalTensor<T> Gm(uint32_t index) const {
     return GlobalAt<T>(buffers[index]);
   }

@@ -23,6 +23,20 @@ void RunCase(GM_ADDR a, GM_ADDR b, GM_ADDR out, const CasePlan& plan) {
   if (is_first) DataCopy(bench.Gm<uint8_t>(2), bench.Out<uint8_t>(), kRegionBytes);
 }
 
+// Nothing is copied in or out. Region 0 starts full of the block index plus one, as int32.
+void RunBareCase(GM_ADDR a, GM_ADDR b, GM_ADDR out, const CasePlan& plan) {
+  TPipe pipe;
+  TBuf<TPosition::VECCALC> storage;
+  const Bench bench{pipe, storage, {a, b, out}, plan.arguments};
+  if ASCEND_IS_AIV {
+    pipe.InitBuffer(storage, 4 * kRegionBytes);
+    Duplicate(bench.A<int32_t>(), static_cast<int32_t>(GetBlockIdx() + 1),
+              kRegionBytes / sizeof(int32_t));
+    PipeBarrier<PIPE_ALL>();
+  }
+  BodyOf(plan)(bench);
+}
+
 }  // namespace
 
 __global__ __vector__ void test_case(GM_ADDR a, GM_ADDR b, GM_ADDR out, CasePlan plan) {
@@ -30,17 +44,22 @@ __global__ __vector__ void test_case(GM_ADDR a, GM_ADDR b, GM_ADDR out, CasePlan
 }
 HANS_NPU_REGISTER_KERNEL(test_case);
 
-// Nothing is copied in or out. Region 0 starts full of the block index plus one, as int32.
 __schedmode__(1) __global__
     __mix__(0, 1) void test_case_on_meeting_cores(GM_ADDR a, GM_ADDR b, GM_ADDR out,
                                                   CasePlan plan) {
-  TPipe pipe;
-  TBuf<TPosition::VECCALC> storage;
-  pipe.InitBuffer(storage, 4 * kRegionBytes);
-  const Bench bench{pipe, storage, {a, b, out}, plan.arguments};
-  Duplicate(bench.A<int32_t>(), static_cast<int32_t>(GetBlockIdx() + 1),
-            kRegionBytes / sizeof(int32_t));
-  PipeBarrier<PIPE_ALL>();
-  BodyOf(plan)(bench);
+  RunBareCase(a, b, out, plan);
 }
 HANS_NPU_REGISTER_KERNEL(test_case_on_meeting_cores);
+
+__schedmode__(1) __global__
+    __mix__(1, 2) void test_case_on_groups(uint64_t flag_base, GM_ADDR a, GM_ADDR b, GM_ADDR out,
+                                           CasePlan plan) {
+  SetSyncBaseAddr(flag_base);
+  RunBareCase(a, b, out, plan);
+}
+HANS_NPU_REGISTER_KERNEL(test_case_on_groups);
+
+__global__ __cube__ void test_case_on_cube_cores(GM_ADDR a, GM_ADDR b, GM_ADDR out, CasePlan plan) {
+  RunBareCase(a, b, out, plan);
+}
+HANS_NPU_REGISTER_KERNEL(test_case_on_cube_cores);

@@ -1,5 +1,6 @@
 // The faults_*.cpp files have a faulty kernel for each check. `// <- kind: words` marks the line
-// that must be reported, and what must be said. Those named cores_* run on four cores.
+// that must be reported, and what must be said. Those named cores_* run on four cores,
+// and mixed_* on two groups.
 #pragma once
 
 #include "tests/simulator/kernels/cases.h"

@@ -78,7 +78,7 @@ CASE(cores_read_too_early) {
 CASE(cores_read_what_others_add_to) {
   AddAtomically(t.buffers[1], t.A<int32_t>(), 8);
   FAULTY ? PipeBarrier<PIPE_ALL>() : SyncAll();
-  if (GetBlockIdx() == 3) DataCopy(t.B(), t.Gm(1), 8);  // <- core-race: which core 0 writes
+  if (GetBlockIdx() == 3) DataCopy(t.B(), t.Gm(1), 8);  // <- core-race: which core 2 writes
 }
 
 }  // namespace hans_npu::testing
