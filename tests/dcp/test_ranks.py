@@ -1,0 +1,34 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from hans_npu import CorruptDataError
+from hans_npu.integrations.dcp import CompressedReader, is_complete
+from torchrun import torchrun
+
+HERE = Path(__file__).parent
+
+
+def test_two_ranks_save_for_one_and_three_and_a_killed_save_changes_nothing(tmp_path):
+    jobs = ["save,last,2", "die,last,2", "die,new,2", "load,last,1", "load,last,3"]
+    command = [sys.executable, HERE / "job.py", *jobs]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=600)
+    codes = [line.partition(" ")[2] for line in done.stdout.splitlines()]
+    assert codes == ["0 0", "1 -9", "1 -9", "0", "0 0 0"], done.stderr
+    assert len(list((tmp_path / "last").glob("rank1-*"))) == 2
+
+    assert is_complete(tmp_path / "last") and not is_complete(tmp_path / "new")
+    with pytest.raises(CorruptDataError, match="incomplete: its save never finished"):
+        CompressedReader(tmp_path / "new").read_metadata()
+
+
+@pytest.mark.slow
+def test_the_example_runs(tmp_path):
+    page = (HERE.parents[1] / "docs" / "sharded-checkpoints.md").read_text()
+    (block,) = re.findall(r"```python\n(.*?)```", page, re.S)
+    (tmp_path / "example.py").write_text(block)
+    torchrun(2, "example.py", cwd=tmp_path)
+    assert sum(path.stat().st_size for path in tmp_path.glob("step-1/*")) < 0.9 * 3 * 4 * 512**2
