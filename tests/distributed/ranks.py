@@ -10,6 +10,7 @@ from torch import distributed as dist
 from torch import nn
 
 import hans_npu
+from delta_cases import changed
 from dense_cases import ARRANGEMENTS, make
 from hans_npu import CorruptDataError
 from hans_npu.distributed import _chunks, _link, broadcast, recv, send
@@ -123,7 +124,7 @@ def test_coding_overlaps_the_transfer(monkeypatch):
 
     def record(owner, name, event):
         call = getattr(owner, name)
-        monkeypatch.setattr(owner, name, lambda *args: events.append(event) or call(*args))
+        monkeypatch.setattr(owner, name, lambda *a, **k: events.append(event) or call(*a, **k))
 
     record(dist, "isend", "post")
     record(dist, "irecv", "post")
@@ -176,6 +177,7 @@ def test_an_unfit_out_fails_every_rank_before_anything_is_written(out, cause):
         ({"data": {"step": 3}}, r"data\['step'\] must be a whole, ordinary tensor, not int"),
         ({"data": {1: torch.ones(1)}}, "keys of data must be str"),
         ({"data": torch.eye(2).to_sparse()}, "must be a dense tensor"),
+        ({"base": [weights()]}, "a tensor is sent, but base is a list"),
         ({"chunk_bytes": 0}, "chunk_bytes must be at least"),
         ({"timeout": timedelta(0)}, "timeout must be at least"),
         ({"dst": RANK}, "its own peer"),
@@ -187,12 +189,12 @@ def test_bad_arguments_are_named_before_anything_is_sent(arguments, cause):
 
 
 def before_message(monkeypatch, number, act):
-    """On this rank, `act` gets that message of the next transfer just before it is posted."""
+    """On this rank, `act` gets that message of the next transfer, or each, before it is posted."""
     counter = itertools.count()
     for kind in (_link.Pair, _link.Broadcast):
 
         def post(link, message, post=kind.post):
-            if next(counter) == number:
+            if number in (next(counter), None):
                 act(message)
             return post(link, message)
 
@@ -212,6 +214,107 @@ def test_damage_to_any_message_raises_at_both_ends(monkeypatch, message, byte):
         monkeypatch.undo()
         assert ((out == weights()) | (out == 0)).all()
     assert bits(by_broadcast(weights(), out)) == bits(weights())
+
+
+def version(step):
+    """Tensors of which one spans several chunks, one never changes, and one is tied."""
+    tensors = {"large": weights(), "frozen": weights(1, (100, 96)), "small": weights(2, (9, 96))}
+    for seed in range(step):
+        for name in ("large", "small"):
+            tensors[name] = changed(tensors[name], "few", seed)
+    return tensors | {"tied": tensors["large"]}
+
+
+def assert_same(got, expected):
+    assert {name: bits(x) for name, x in got.items()} == {k: bits(x) for k, x in expected.items()}
+
+
+@pytest.fixture
+def posted(monkeypatch):
+    """The lengths of the messages that this rank sends or takes."""
+    lengths = []
+    before_message(monkeypatch, None, lambda row: lengths.append(len(row)))
+    return lengths
+
+
+WHOLE_BYTES = 2 * 96 * 309
+
+
+@pytest.mark.parametrize("held", [(1, 1), (1, 0), (None, 1), (0, None), (2, 1)], ids=str)
+def test_only_the_ranks_that_lack_the_base_get_whole_weights(posted, held):
+    step = (2, *held)[RANK]
+    own = None if step is None else version(step)
+    got = broadcast(own, 0, base=version(1) if RANK == 0 else None, **SMALL)
+    assert_same(got, version(2))
+    assert own is None or got is own
+    if RANK:
+        assert sum(posted) < WHOLE_BYTES / 30 if step == 1 else sum(posted) > WHOLE_BYTES / 2
+
+
+def test_two_late_ranks_share_one_encoding_and_hold_nobody_up(monkeypatch):
+    monkeypatch.setattr(_link.Broadcast, "_link_to", through_pairs)
+    assert_same(
+        by_broadcast(version(2), version(0), base=version(1) if RANK == 0 else None), version(2)
+    )
+    monkeypatch.undo()
+    # Rank 2 takes its whole weights only once rank 1 has returned and told it to.
+    post, told = _link.Pair.post, []
+
+    def once_told(link, message):
+        told.append(told or dist.recv(torch.empty(1), 1))
+        return post(link, message)
+
+    if RANK == 2:
+        monkeypatch.setattr(_link.Pair, "post", once_told)
+    got = broadcast(version(2 - RANK), 0, base=version(1) if RANK == 0 else None)
+    if RANK == 1:
+        dist.send(torch.ones(1), 2)
+    assert_same(got, version(2))
+
+
+def through_pairs(link, behind):
+    if RANK == 0:
+        return _link.Fan(behind, None, None)
+    return _link.Pair(0, None, None, _link._CATCH_UP_TAG, sending=False)
+
+
+@pytest.mark.parametrize("step", [0, 1])
+def test_send_with_a_base_that_is_not_out(step):
+    new = version(2) | {"added": weights(5, (4, 4)), "reshaped": weights(6, (4, 4))}
+    if RANK == 0:
+        base = version(1) | {"reshaped": weights(6, (2, 8)), "dropped": weights(7)}
+        sent = send(new, 1, base=base, **SMALL)
+        assert sent < WHOLE_BYTES / 30 if step else WHOLE_BYTES / 2 < sent < WHOLE_BYTES
+    elif RANK == 1:
+        base = version(step) | {"small": hans_npu.compress(version(step)["small"])}
+        assert_same(recv(None, 0, base=base), new)
+        assert_same(base, version(step))
+
+
+@pytest.mark.parametrize("stale", [slice(0), slice(100, 101), slice(None)])
+def test_deltas_reach_compressed_and_strided_weights(stale):
+    own, old = model(0, tied=True, compressed=False), model(0, tied=True, compressed=False)
+    new = {name: changed(x, "few") for name, x in old.state_dict().items()}
+    own[0].weight.data[stale] = 0
+    if RANK == 1:
+        hans_npu.compress_model(own, exact=True)
+    own[1].weight = nn.Parameter(old[1].weight.detach().t().contiguous().t())
+    by_broadcast(new, own.state_dict(), base=old.state_dict() if RANK == 0 else None, **SMALL)
+    assert RANK == 0 or all(bits(x) == bits(new[name]) for name, x in own.state_dict().items())
+
+
+@pytest.mark.parametrize("message", [3, 5])
+def test_damage_to_a_delta_or_to_the_whole_weights_that_follow_it(monkeypatch, message):
+    own = version(2 - RANK)
+    if RANK == 0:
+        before_message(monkeypatch, message, lambda row: row[-1].bitwise_xor_(4))
+    if RANK == 1 and message == 5:
+        assert_same(broadcast(own, 0), version(2))
+    else:
+        with pytest.raises(CorruptDataError, match="damaged"):
+            broadcast(own, 0, base=version(1) if RANK == 0 else None)
+    monkeypatch.undo()
+    assert_same(broadcast(own, 0, base=version(1) if RANK == 0 else None), version(2))
 
 
 def test_an_unreadable_head_raises_and_its_sender_times_out(monkeypatch):

@@ -7,6 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from delta_cases import changed
 from hans_npu import CorruptDataError
 from hans_npu.distributed import _chunks, _manifest
 from torchrun import torchrun
@@ -36,7 +37,9 @@ def test_chunks_cover_each_value_once_and_keep_to_their_size(shapes, chunk_bytes
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
-        ([2, "later"], "its version is 2"),
+        ([3, "later"], "its version is 3"),
+        ([2, "dict", 4096, [["a", 1, [1], 0]], [1]], "does not list"),
+        ([2, "dict", 4096, [["a", 1, [1], 0]]], "cannot be read"),
         (7, "cannot be read"),
         ([1, "tensor", 4096, []], "0 tensors are no 'tensor'"),
         ([1, "list", 0, []], "its chunks have 0 bytes"),
@@ -52,14 +55,28 @@ def test_an_unsound_manifest_is_refused(fields, cause):
         _manifest.parse(json.dumps(fields).encode())
 
 
-def test_the_kernels_code_chunks_as_the_cpu_does(kernel_backend):
+def test_both_versions_of_the_manifest_keep_their_bytes():
+    manifest = _manifest.describe("dict", {"a": torch.zeros(2, 3)}, 4096)
+    for deltas, stored in [
+        ((), b'[1,"dict",4096,[["a",11,[2,3],0]]]'),
+        ((0,), b'[2,"dict",4096,[["a",11,[2,3],0]],[0]]'),
+    ]:
+        assert manifest._replace(deltas=frozenset(deltas)).pack() == stored
+        assert _manifest.parse(stored) == manifest._replace(deltas=frozenset(deltas))
+
+
+@pytest.mark.parametrize("deltas", [(), (1, 2)])
+def test_the_kernels_code_chunks_as_the_cpu_does(kernel_backend, deltas):
     tensors = [torch.randn(shape).bfloat16() for shape in [(3,), (70, 33), (5, 1)]]
+    olds = [changed(x, "few") for x in tensors]
     manifest = _manifest.describe(*_manifest.items_of(tensors, "data"), 4096)
-    expected = list(_chunks.encode(manifest, tensors, "cpu"))
+    manifest, bases = manifest._replace(deltas=frozenset(deltas)), {at: olds[at] for at in deltas}
+    expected = list(_chunks.encode(manifest.chunks(), tensors, bases, "cpu"))
     device = kernel_backend.device
     with kernel_backend.active():
-        frames = list(_chunks.encode(manifest, [x.to(device) for x in tensors], device))
-        decoder = _chunks.Decoder(manifest, None, device)
+        on_device = [x.to(device) for x in tensors]
+        frames = list(_chunks.encode(manifest.chunks(), on_device, bases, device))
+        decoder = _chunks.Decoder(manifest, None, device, olds)
         for number, frame in enumerate(frames):
             decoder.decode(number, frame)
     assert [frame.cpu().tolist() for frame in frames] == [frame.tolist() for frame in expected]

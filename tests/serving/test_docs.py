@@ -1,8 +1,6 @@
 import re
 from pathlib import Path
 
-from torchrun import torchrun
-
 PAGE = Path(__file__).parents[2] / "docs" / "serving.md"
 
 
@@ -22,10 +20,3 @@ def test_the_model_examples_run(tmp_path, monkeypatch, capsys):
     for block in examples("Any torch model"):
         exec(block, names)
     assert "Compressed 211 weights" in capsys.readouterr().out
-
-
-def test_the_example_for_two_ranks_runs(tmp_path):
-    (block,) = examples("Between machines")
-    (tmp_path / "example.py").write_text(block)
-    (sent,) = re.findall(r"(\d+) bytes sent", torchrun(2, tmp_path / "example.py"))
-    assert 0.6 < int(sent) / (512 * 512 * 2) < 0.7

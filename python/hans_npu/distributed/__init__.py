@@ -1,4 +1,4 @@
-"""Compressed `send`, `recv` and `broadcast` on `torch.distributed`. See docs/serving.md."""
+"""Compressed `send`, `recv` and `broadcast` on `torch.distributed`. See docs/updates.md."""
 
 from hans_npu.distributed._transfer import broadcast, recv, send
 

@@ -1,6 +1,7 @@
 """The ranks of one transfer, and the calls of `torch.distributed` that join them."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -11,6 +12,8 @@ from hans_npu._core import CorruptDataError
 
 # A verdict is 0, or one of these plus the rank that failed.
 _REFUSED, _DAMAGED = 1 << 28, 1 << 29
+# Apart from the tags that programs use, since a broadcast has none of its own.
+_CATCH_UP_TAG = 0x484E5355
 
 
 class Link(ABC):
@@ -30,7 +33,22 @@ class Link(ABC):
 
     @abstractmethod
     def _share(self, verdict: torch.Tensor) -> Any:
-        """Start giving every rank the receivers' worst verdict."""
+        """Start giving every rank the greatest that any receiver has of each number."""
+
+    def catching_up(self, missed: Sequence[int], chunks: int) -> tuple["Link | None", list[int]]:
+        """The chunks that any receiver missed, and a link if this rank is to send or take them."""
+        ranks = dist.get_process_group_ranks(self.group or dist.group.WORLD)
+        flags = torch.zeros(chunks + len(ranks), dtype=torch.int32, device="cpu")
+        if missed:
+            flags[[*missed, chunks + ranks.index(dist.get_rank())]] = 1
+        flags = flags.to(self.device)
+        self.wait(self._share(flags))
+        raised = [at for at, flag in enumerate(flags.tolist()) if flag]
+        behind = [ranks[at - chunks] for at in raised if at >= chunks]
+        return self._link_to(behind) if behind else None, raised[: len(raised) - len(behind)]
+
+    def _link_to(self, behind: list[int]) -> "Link | None":
+        return self
 
     def wait(self, work: Any) -> None:
         work.wait(*(() if self._timeout is None else (self._timeout,)))
@@ -73,3 +91,33 @@ class Broadcast(Link):
 
     def _share(self, verdict: torch.Tensor) -> Any:
         return dist.all_reduce(verdict, dist.ReduceOp.MAX, self.group, async_op=True)
+
+    def _link_to(self, behind: list[int]) -> Link | None:
+        if len(behind) == dist.get_world_size(self.group) - 1:
+            return self
+        if dist.get_rank() == self.peer:
+            return Fan(behind, self.group, self._timeout)
+        if dist.get_rank() in behind:
+            return Pair(self.peer, self.group, self._timeout, _CATCH_UP_TAG, sending=False)
+        return None
+
+
+class Fan(Link):
+    """The sending end of a pair with each of several ranks, while the others carry on."""
+
+    def __init__(self, peers: list[int], group: Any, timeout: timedelta | None) -> None:
+        super().__init__(peers[0], group, timeout)
+        self._pairs = [Pair(peer, group, timeout, _CATCH_UP_TAG, sending=True) for peer in peers]
+
+    def post(self, message: torch.Tensor) -> Any:
+        return [pair.post(message) for pair in self._pairs]
+
+    def wait(self, work: Any) -> None:
+        for each in work:
+            super().wait(each)
+
+    def _share(self, verdict: torch.Tensor) -> Any:
+        verdicts = [torch.empty_like(verdict) for _ in self._pairs]
+        self.wait([pair._share(own) for pair, own in zip(self._pairs, verdicts, strict=True)])
+        verdict.fill_(max(map(int, verdicts)))
+        return []

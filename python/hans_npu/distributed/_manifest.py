@@ -15,7 +15,8 @@ from hans_npu._runtime.ties import identity
 from hans_npu.compressed import CompressedTensor
 from hans_npu.ops._dense_layout import layout_of
 
-VERSION = 1
+# The second adds which entries are deltas. A transfer that has none keeps to the first.
+VERSION, VERSION_WITH_DELTAS = 1, 2
 MAX_BYTES = 100_000_000
 LEAST_CHUNK_BYTES = 1 << 10
 KINDS = ("tensor", "list", "dict")
@@ -47,12 +48,14 @@ class Manifest(NamedTuple):
     kind: str
     entries: list[Entry]
     chunk_bytes: int
+    deltas: frozenset[int] = frozenset()
 
     def pack(self) -> bytes:
         entries = [(e.name, DTYPES.index(e.dtype), e.shape, e.source) for e in self.entries]
-        data = json.dumps(
-            [VERSION, self.kind, self.chunk_bytes, entries], separators=(",", ":")
-        ).encode()
+        fields = [VERSION, self.kind, self.chunk_bytes, entries]
+        if self.deltas:
+            fields = [VERSION_WITH_DELTAS, *fields[1:], sorted(self.deltas)]
+        data = json.dumps(fields, separators=(",", ":")).encode()
         if len(data) > MAX_BYTES:
             raise ValueError(f"the names and shapes take {len(data)} bytes, over {MAX_BYTES}")
         return data
@@ -119,17 +122,36 @@ def describe(kind: str, items: dict[str, Item], chunk_bytes: int) -> Manifest:
     return Manifest(kind, entries, chunk_bytes)
 
 
+def bases_in(base: Any, manifest: Manifest) -> dict[int, Item]:
+    """The base of each entry for which `base` has a tensor of that name, dtype and shape."""
+    if base is None:
+        return {}
+    kind, items = items_of(base, "base")
+    if kind != manifest.kind:
+        raise ValueError(f"a {manifest.kind} is sent, but base is a {kind}")
+    return {
+        index: items[name]
+        for index, (name, dtype, shape, _) in enumerate(manifest.entries)
+        if name in items and (items[name].dtype, items[name].shape) == (dtype, shape)
+    }
+
+
 def parse(data: memoryview) -> Manifest:
     try:
         version, *fields = json.loads(bytes(data))
-        if version != VERSION:
-            raise ValueError(f"its version is {version!r}, and this hans_npu reads {VERSION}")
+        if version not in (VERSION, VERSION_WITH_DELTAS):
+            raise ValueError(
+                f"its version is {version!r}, and this hans_npu reads up to {VERSION_WITH_DELTAS}"
+            )
+        deltas = frozenset(fields.pop() if version == VERSION_WITH_DELTAS else ())
         kind, chunk_bytes, lines = fields
         entries = [Entry(n, DTYPES[dtype], tuple(shape), s) for n, dtype, shape, s in lines]
         _require_sound(kind, entries, chunk_bytes)
+        if not deltas.issubset(range(len(entries))):
+            raise ValueError("it has deltas of tensors that it does not list")
     except (ValueError, TypeError, IndexError) as error:
         raise CorruptDataError(f"the list of tensors cannot be read: {error}") from None
-    return Manifest(kind, entries, chunk_bytes)
+    return Manifest(kind, entries, chunk_bytes, deltas)
 
 
 def _require_sound(kind: str, entries: list[Entry], chunk_bytes: int) -> None:

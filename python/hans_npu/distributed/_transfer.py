@@ -1,4 +1,7 @@
-"""A transfer: the manifest, the receivers' consent, the chunks, and the receivers' verdict."""
+"""A transfer: the manifest, the receivers' consent, the chunks, and the receivers' verdict.
+
+After deltas, the chunks that a receiver had no base for follow whole, to those ranks alone.
+"""
 
 from datetime import timedelta
 from typing import Any
@@ -21,11 +24,15 @@ def send(
     group: Any = None,
     tag: int = 0,
     *,
+    base: Data | None = None,
     chunk_bytes: int = CHUNK_BYTES,
     timeout: timedelta | None = None,
 ) -> int:
-    """Send a tensor, a list or a dict of them. Returns the bytes sent, once all arrived intact."""
-    return _give(Pair(dst, group, timeout, tag, sending=True), data, chunk_bytes)
+    """Send a tensor, a list or a dict of them. Returns the bytes sent, once all arrived intact.
+
+    `base` is an earlier version of `data`. A receiver that has it gets only the changes.
+    """
+    return _give(Pair(dst, group, timeout, tag, sending=True), data, base, chunk_bytes)
 
 
 def recv(
@@ -34,11 +41,15 @@ def recv(
     group: Any = None,
     tag: int = 0,
     *,
+    base: Data | None = None,
     device: Device | None = None,
     timeout: timedelta | None = None,
 ) -> Any:
-    """Return what `src` sent: in `out` or, if that is None, in new tensors on `device`."""
-    return _take(Pair(src, group, timeout, tag, sending=False), out, device)
+    """Return what `src` sent: in `out` or, if that is None, in new tensors on `device`.
+
+    `base` is this rank's earlier version, for deltas. By default it is `out`.
+    """
+    return _take(Pair(src, group, timeout, tag, sending=False), out, base, device)
 
 
 def broadcast(
@@ -46,36 +57,55 @@ def broadcast(
     src: int,
     group: Any = None,
     *,
+    base: Data | None = None,
     device: Device | None = None,
     chunk_bytes: int = CHUNK_BYTES,
     timeout: timedelta | None = None,
 ) -> Any:
-    """Return `src`'s data on every rank. On the others, `data` is as `recv`'s `out`."""
+    """Return `src`'s data on every rank. On the others, `data` and `base` are as `recv`'s."""
     link = Broadcast(src, group, timeout)
     if dist.get_rank() != src:
-        return _take(link, data, device)
-    _give(link, data, chunk_bytes)
+        return _take(link, data, base, device)
+    _give(link, data, base, chunk_bytes)
     return data
 
 
-def _give(link: Link, data: Data | None, chunk_bytes: int) -> int:
-    kind, items = _manifest.items_of(data, "data")
-    manifest = _manifest.describe(kind, items, chunk_bytes)
-    sent = send_frames(link, [as_row(manifest.pack())])
+def _give(link: Link, data: Data | None, base: Data | None, chunk_bytes: int) -> int:
+    kind, named = _manifest.items_of(data, "data")
+    manifest = _manifest.describe(kind, named, chunk_bytes)
+    bases = _manifest.bases_in(base, manifest)
+    items, chunks = list(named.values()), manifest.chunks()
+    sent = send_frames(link, [as_row(manifest._replace(deltas=frozenset(bases)).pack())])
     link.agree()
-    sent += send_frames(link, _chunks.encode(manifest, list(items.values()), link.device))
+    sent += send_frames(link, _chunks.encode(chunks, items, bases, link.device))
     link.agree()
+    if bases:
+        late, missed = link.catching_up([], len(chunks))
+        if late:
+            again = [chunks[number] for number in missed]
+            sent += send_frames(late, _chunks.encode(again, items, {}, link.device))
+            late.agree()
     return sent
 
 
-def _take(link: Link, out: Data | None, device: Device | None) -> Any:
-    decoders = []
+def _take(link: Link, out: Data | None, base: Data | None, device: Device | None) -> Any:
+    prepared = []
 
     def prepare(_: int, frame: torch.Tensor) -> None:
+        manifest = _manifest.parse(as_bytes(frame))
         place = link.device if device is None else torch.device(device)
-        decoders.append(_chunks.Decoder(_manifest.parse(as_bytes(frame)), out, place))
+        prepared.append((manifest, _chunks.Decoder(manifest, out, place, base)))
 
     link.agree(receive_frames(link, [_manifest.MAX_BYTES], prepare))
-    (decoder,) = decoders
-    link.agree(receive_frames(link, decoder.bounds(), decoder.decode))
+    ((manifest, decoder),) = prepared
+    bounds = decoder.bounds()
+    link.agree(receive_frames(link, bounds, decoder.decode))
+    if manifest.deltas:
+        late, missed = link.catching_up(decoder.missed, len(bounds))
+
+        def catch_up(at: int, frame: torch.Tensor) -> None:
+            decoder.decode(missed[at], frame, whole=True)
+
+        if late:
+            late.agree(receive_frames(late, [bounds[number] for number in missed], catch_up))
     return decoder.result()
