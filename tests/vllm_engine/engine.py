@@ -29,7 +29,7 @@ def start(folder, **arguments):
     import torch
     from vllm import LLM
 
-    # vLLM's attention relies on oneDNN to have asked Linux for AMX, and tiny layers never call that.
+    # vLLM's attention relies on oneDNN to ask Linux for AMX, and tiny layers never call oneDNN.
     if arguments.pop("ask_for_amx", True):
         torch.cpu._init_amx()
     if arguments.get("enforce_eager", True):
