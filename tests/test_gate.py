@@ -14,7 +14,7 @@ from hans_npu._runtime.ties import identity
 
 SOURCE = Path(hans_npu.__file__).parents[1]
 GATE = "hans_npu/_runtime/memory.py"
-CODECS = ["dense", "hans"]
+CODECS = ["dense", "hans", "flat"]
 SHAPE = (64, 96)
 
 

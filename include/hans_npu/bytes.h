@@ -12,6 +12,11 @@ struct Bytes {
   size_t size = 0;
 };
 
+inline bool Holds(Bytes bytes, uint64_t count, uint64_t bytes_each) {
+  uint64_t needed = 0;
+  return !__builtin_mul_overflow(count, bytes_each, &needed) && bytes.size == needed;
+}
+
 // Streams promise no alignment. Every supported host is little-endian.
 template <typename T>
 inline T LoadUnaligned(const void* from) {

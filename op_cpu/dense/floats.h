@@ -1,4 +1,4 @@
-// Vectors of fp32, and how each type of weight widens to them.
+// How each type of weight widens to vectors of fp32.
 #pragma once
 
 #include <cstdint>
@@ -8,8 +8,9 @@
 HANS_NPU_PATH_BEGIN
 namespace hans_npu::cpu::dense::HANS_NPU_PATH {
 
-using Floats = VectorOf<float>;
-using Bits = VectorOf<uint32_t>;
+using vector::HANS_NPU_PATH::Bits;
+using vector::HANS_NPU_PATH::Floats;
+using vector::HANS_NPU_PATH::SumOfLanes;
 constexpr size_t kLanes = kVectorBytes / sizeof(float);
 // Sums start afresh this often, which keeps their rounding error near that of pairwise summation.
 constexpr size_t kSumColumns = 32 * kLanes;
@@ -21,15 +22,7 @@ constexpr size_t kSumRegisters = 8;
 
 struct Multiplied {
   static HANS_NPU_INLINE Floats MultiplyAdd(Floats a, Floats b, Floats c) {
-#if defined(HANS_NPU_512_BITS)
-    return _mm512_fmadd_ps(a, b, c);
-#elif defined(HANS_NPU_PATH_AVX2)
-    return _mm256_fmadd_ps(a, b, c);
-#elif defined(HANS_NPU_PATH_NEON)
-    return vfmaq_f32(c, a, b);
-#else
-    return a * b + c;
-#endif
+    return vector::HANS_NPU_PATH::MultiplyAdd(a, b, c);
   }
 };
 
@@ -44,8 +37,7 @@ HANS_NPU_INLINE V LoadHalf(const uint8_t* from) {
 struct Bfloat16 : Multiplied {
   static constexpr size_t kBytes = 2;
   static HANS_NPU_INLINE Floats Widen(const uint8_t* from, size_t half) {
-    const auto pairs = reinterpret_cast<Bits>(LoadOnce(from));
-    return reinterpret_cast<Floats>(half == 0 ? pairs << 16 : pairs & 0xFFFF0000);
+    return vector::HANS_NPU_PATH::WidenBfloat16(LoadOnce(from), half);
   }
 };
 
@@ -75,17 +67,6 @@ struct Float32 : Multiplied {
     return LoadVector<Floats>(from + half * kVectorBytes);
   }
 };
-
-template <size_t kBytes>
-HANS_NPU_INLINE float SumOfLanes(VectorOf<float, kBytes> vector) {
-  if constexpr (kBytes == 2 * sizeof(float)) {
-    return vector[0] + vector[1];
-  } else {
-    VectorOf<float, kBytes / 2> halves[2];
-    __builtin_memcpy(halves, &vector, kBytes);
-    return SumOfLanes<kBytes / 2>(halves[0] + halves[1]);
-  }
-}
 
 }  // namespace hans_npu::cpu::dense::HANS_NPU_PATH
 HANS_NPU_PATH_END

@@ -8,9 +8,10 @@
 
 namespace hans_npu::cpu::dense {
 
-// `x` is batch × columns of the weight's bf16, fp16 or fp32, and `out` batch × rows of fp32. The
-// result does not depend on the thread count.
-void Linear(const Layout& layout, Bytes stream, uint64_t batch, uint64_t rows, uint64_t columns,
-            Bytes x, Bytes out, int threads);
+// `x` is batch × columns of the weight's bf16, fp16 or fp32, and `out` batch × width of fp32. The
+// stream has `width` rows for each group (see groups.h). The result does not depend on the thread
+// count.
+void Linear(const Layout& layout, Bytes stream, uint64_t width, uint64_t columns, Bytes sizes,
+            uint64_t batch, Bytes x, Bytes out, int threads);
 
 }  // namespace hans_npu::cpu::dense

@@ -5,8 +5,8 @@
 #include <cstdint>
 
 #include "hans_npu/dense_format.h"
-#include "op_cpu/dense/lines.h"
 #include "op_cpu/dense/upcoming.h"
+#include "op_cpu/lines.h"
 #include "op_cpu/path.h"
 #include "op_cpu/streaming.h"
 

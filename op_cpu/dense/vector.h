@@ -5,6 +5,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "op_cpu/vector/floats.h"
 #include "op_cpu/vector/vector.h"
 
 HANS_NPU_PATH_BEGIN
@@ -12,14 +13,7 @@ namespace hans_npu::cpu::dense::HANS_NPU_PATH {
 
 constexpr size_t kVectorBytes = vector::HANS_NPU_PATH::kLanes;
 
-template <typename Lane, size_t kBytes = kVectorBytes>
-struct VectorType {
-  // NOLINTNEXTLINE(modernize-use-using): GCC drops the attribute from an alias of a dependent type.
-  typedef Lane Type __attribute__((vector_size(kBytes)));
-};
-
-template <typename Lane, size_t kBytes = kVectorBytes>
-using VectorOf = typename VectorType<Lane, kBytes>::Type;
+using vector::HANS_NPU_PATH::VectorOf;
 using Vector = VectorOf<uint16_t>;
 
 using vector::HANS_NPU_PATH::Put;

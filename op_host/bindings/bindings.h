@@ -28,7 +28,7 @@ inline std::vector<Binder>& Binders() {
   static const bool k##name##Bound = (::hans_npu::Binders().push_back(&Bind##name), true); \
   static void Bind##name(py::module_& module)
 
-// Bytes arrive as the (address, size) pair that hans_npu._memory.span makes.
+// Bytes arrive as the (address, size) pair that hans_npu._runtime.memory.span makes.
 template <>
 struct pybind11::detail::type_caster<hans_npu::Bytes> {
   PYBIND11_TYPE_CASTER(hans_npu::Bytes, const_name("tuple[int, int]"));

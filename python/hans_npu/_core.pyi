@@ -107,9 +107,10 @@ def dense_gather(
 def dense_linear(
     layout: _Layout,
     stream: _Span,
-    batch: int,
-    rows: int,
+    width: int,
     columns: int,
+    sizes: _Span,
+    batch: int,
     x: _Span,
     out: _Span,
     threads: int,
@@ -132,6 +133,48 @@ def tile_dense_decode(
 def tile_dense_gather(
     chip: Chip, layout: _Layout, stream_bytes: int, rows: int, row_words: int, indices: int, /
 ) -> Launch: ...
+
+# flat.cpp
+
+FLAT_SLAB_COLUMNS: int
+FLAT_TILE_COLUMNS: int
+
+def flat_bound(rows: int, columns: int, /) -> int: ...
+def flat_front_bytes(rows: int, columns: int, /) -> int: ...
+def flat_size(stream: _Span, rows: int, columns: int, /) -> int: ...
+def flat_extents(
+    stream: _Span, rows: int, columns: int, first: int, count: int, /
+) -> list[tuple[int, int]]: ...
+
+# A job is the matrix, its rows and columns, and the stream.
+def flat_encode(
+    jobs: Sequence[tuple[_Span, int, int, _Span]],
+    threads: int,
+    meanwhile: Callable[[], object] | None = None,
+) -> list[int]: ...
+
+# A job is the stream, its rows and columns, the first row wanted and where the rows go.
+def flat_decode(
+    jobs: Sequence[tuple[_Span, int, int, int, _Span]],
+    threads: int,
+    meanwhile: Callable[[], object] | None = None,
+) -> None: ...
+def flat_gather(
+    stream: _Span, rows: int, columns: int, indices: _Span, out: _Span, threads: int, /
+) -> None: ...
+def flat_linear(
+    stream: _Span,
+    width: int,
+    columns: int,
+    sizes: _Span,
+    batch: int,
+    x: _Span,
+    bias: _Span,
+    out: _Span,
+    threads: int,
+    /,
+) -> None: ...
+def flat_most_fused_batch() -> int: ...
 
 # hans_cpu.cpp
 

@@ -22,7 +22,7 @@ from hans_npu._runtime.memory import (
 )
 from hans_npu.ops._dense_layout import layout_of
 from hans_npu.ops._library import require_usable
-from hans_npu.ops.dense import require_bytes
+from hans_npu.ops._streams import require_bytes
 
 __all__ = ["CompressedTensor", "compress", "decompress"]
 

@@ -6,7 +6,8 @@ from torch.nn import functional as F
 
 import hans_npu
 from dense_cases import bytes_of, make
-from hans_npu.ops import dense_linear
+from hans_npu.ops import _panels
+from product_cases import assert_only_reordered, in_float64
 
 DTYPES = [torch.bfloat16, torch.float16, torch.float32]
 
@@ -15,20 +16,6 @@ def layer(batch, rows, columns, dtype, seed=0):
     x = make("weights", (*batch, columns), dtype, seed)
     weight = make("columns", (rows, columns), dtype, seed + 1) / 16
     return x, weight, make("weights", (rows,), dtype, seed + 2)
-
-
-def in_float64(x, weight, bias=None):
-    return F.linear(x.double(), weight.double(), None if bias is None else bias.double())
-
-
-def assert_only_reordered(result, x, weight, bias=None):
-    """Within one rounding of a sum in fp32, in whatever order."""
-    exact = in_float64(x, weight, bias)
-    sizes = in_float64(x.abs(), weight.abs(), None if bias is None else bias.abs())
-    info = torch.finfo(x.dtype)
-    allowed = (exact.abs() + info.tiny) * info.eps / 2 + sizes * 2.0**-20
-    assert result.dtype == x.dtype and result.shape == exact.shape
-    assert ((result.cpu().double() - exact).abs() <= allowed).all()
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
@@ -68,9 +55,9 @@ def test_fused_is_no_further_from_float64_than_torch(cpu_path, dtype, batch):
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 @pytest.mark.parametrize(("batch", "biased"), [(1, True), (20, False), (20, True)])
-def test_slabs_on_every_backend(backend, monkeypatch, dtype, batch, biased):
-    monkeypatch.setattr(dense_linear, "SLAB_BYTES", 30000 // torch.get_num_threads())
-    monkeypatch.setattr(dense_linear, "DEVICE_SLAB_BYTES", 30000)
+def test_panels_on_every_backend(backend, monkeypatch, dtype, batch, biased):
+    monkeypatch.setattr(_panels, "PANEL_BYTES", 30000 // torch.get_num_threads())
+    monkeypatch.setattr(_panels, "DEVICE_PANEL_BYTES", 30000)
     x, weight, bias = layer((batch,), 150, 200, dtype)
     bias = bias if biased else None
     compressed = hans_npu.compress(weight).to(backend.device)
@@ -128,7 +115,7 @@ def test_threads_and_strides_do_not_change_the_result(cpu_path, columns):
 @pytest.mark.parametrize("exact", [False, True])
 @pytest.mark.parametrize("wanted", [(True, True), (True, False), (False, True)])
 def test_gradients_reach_x_and_bias(backend, monkeypatch, exact, wanted):
-    monkeypatch.setattr(dense_linear, "SLAB_BYTES", 9000 // torch.get_num_threads())
+    monkeypatch.setattr(_panels, "PANEL_BYTES", 9000 // torch.get_num_threads())
     x, weight, bias = (t.to(backend.device) for t in layer((2, 3), 50, 100, torch.float32))
     inputs = [t.requires_grad_() for t, wants in zip((x, bias), wanted, strict=True) if wants]
     with backend.active():
@@ -139,7 +126,7 @@ def test_gradients_reach_x_and_bias(backend, monkeypatch, exact, wanted):
 
 
 def test_second_and_forward_derivatives(monkeypatch):
-    monkeypatch.setattr(dense_linear, "SLAB_BYTES", 100 // torch.get_num_threads())
+    monkeypatch.setattr(_panels, "PANEL_BYTES", 100 // torch.get_num_threads())
     x, weight, bias = layer((2,), 9, 8, torch.float32)
     compressed = hans_npu.compress(weight)
     results = []

@@ -40,8 +40,8 @@ void FuzzOnce(Random& random) {
     if (!dense::HasOffsets(layout.arrangement) || layout.word_bytes > sizeof(float)) return;
     Buffer sums(rows * sizeof(float));
     CHECK(refused == Throws<CorruptData>([&] {
-            cpu::dense::Linear(layout, Span(stream), 1, rows, columns, Span(gathered), Span(sums),
-                               1);
+            cpu::dense::Linear(layout, Span(stream), rows, columns, {}, 1, Span(gathered),
+                               Span(sums), 1);
           }));
   });
 }

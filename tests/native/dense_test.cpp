@@ -59,7 +59,7 @@ void CheckLinear(Random& random, const Layout& layout, size_t batch, size_t rows
   Buffer stream = DenseStream(layout, weight_words, columns, fitted, 1);
   ForEachPath([&] {
     Buffer out(batch * rows * sizeof(float));
-    cpu::dense::Linear(layout, Span(stream), batch, rows, columns, Span(x_words), Span(out), 2);
+    cpu::dense::Linear(layout, Span(stream), rows, columns, {}, batch, Span(x_words), Span(out), 2);
     for (size_t at = 0; at < batch * rows; ++at) {
       int sum = 0;
       for (size_t k = 0; k < columns; ++k) {

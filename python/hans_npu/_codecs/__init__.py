@@ -4,13 +4,14 @@ import torch
 
 from hans_npu._codecs.delta import Delta
 from hans_npu._codecs.dense import Dense
+from hans_npu._codecs.flat import Flat
 from hans_npu._codecs.hans import Hans
 from hans_npu._codecs.protocol import Codec
 
 DEFAULT = Dense()
 WITH_BASE = Delta(DEFAULT)
 # A container stores a codec's position here: only append.
-CODECS: dict[str, Codec] = {codec.name: codec for codec in (DEFAULT, Hans(), WITH_BASE)}
+CODECS: dict[str, Codec] = {codec.name: codec for codec in (DEFAULT, Hans(), Flat(), WITH_BASE)}
 
 
 def codec_named(name: str) -> Codec:

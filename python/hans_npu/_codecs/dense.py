@@ -15,7 +15,9 @@ from hans_npu._runtime.memory import is_lazy, packed, span
 from hans_npu._runtime.status import checked_status
 from hans_npu.ops._dense_layout import layout_of, words_in
 from hans_npu.ops._library import mark_written, require_usable
+from hans_npu.ops._reader import Reader
 from hans_npu.ops.dense import require_table, stream_bound
+from hans_npu.ops.dense_linear import READER
 
 
 class Dense(Codec):
@@ -100,6 +102,9 @@ class Dense(Codec):
         # No stream has a longer header, table and index.
         fetch(0, stream_bound(numel, coded.dtype) - numel * coded.dtype.itemsize)
         fetch(*_extent(coded, rows.start * row_values, (rows.stop - rows.start) * row_values))
+
+    def reader(self, coded: Coded) -> Reader | None:
+        return READER if coded.dtype in READER.dtypes else None
 
 
 def _by_operator(x: torch.Tensor, table: torch.Tensor) -> torch.Tensor:

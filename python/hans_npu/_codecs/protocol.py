@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from hans_npu._runtime.memory import empty
+from hans_npu.ops._reader import Reader
 
 # Called once, on the calling thread, while the other threads code.
 Meanwhile = Callable[[], None] | None
@@ -81,6 +82,10 @@ class Codec(Protocol):
     def fetch_rows(self, coded: Coded, rows: range, fetch: Fetch) -> None:
         """Fetch the bytes that `decode_rows` reads of a CPU payload, in rising order."""
         fetch(0, len(coded.payload))
+
+    def reader(self, coded: Coded) -> Reader | None:
+        """What multiplies straight from this matrix or stack of matrices, if anything does."""
+        return None
 
     def _whole(self, coded: Coded) -> torch.Tensor:
         out = empty(coded.shape, coded.dtype, coded.payload.device)

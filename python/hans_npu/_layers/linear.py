@@ -3,12 +3,11 @@
 import torch
 from torch.nn import functional
 
+from hans_npu._codecs import codec_named
+from hans_npu._runtime.eager import is_constant_on_cpu, nothing_is_watching
 from hans_npu._runtime.status import checked_status, needs_own_status
-from hans_npu.compressed import CompressedTensor, decompress
-from hans_npu.ops.dense_linear import DTYPES
-
-# A small model calls `linear` hundreds of times a token, and each microsecond in it shows.
-_dense_linear = torch.ops.hans.dense_linear.default
+from hans_npu.compressed import CompressedTensor
+from hans_npu.ops._groups import chosen_groups, require_groups
 
 
 def linear(
@@ -23,34 +22,154 @@ def linear(
 
     On an NPU the call waits for its result to check it, unless it is given a `status` to set.
     """
+    return Product(weight, exact)(x, bias, status)
+
+
+class Product:
+    """`linear` for a weight that is checked once. Its payload may be replaced or move."""
+
+    __slots__ = ("_bias_shape", "_columns", "_fuses", "_reader", "exact", "stored")
+
+    def __init__(self, stored: CompressedTensor, exact: bool) -> None:
+        _require_compressed(stored)
+        if len(stored.shape) != 2:
+            raise ValueError(
+                f"cannot multiply by a weight of shape {tuple(stored.shape)}: "
+                "it needs (out_features, in_features)"
+            )
+        self.stored, self.exact = stored, exact
+        self._reader = codec_named(stored.codec).reader(stored)
+        self._bias_shape, self._columns = stored.shape[:1], stored.shape[1]
+        self._fuses = not exact and 0 not in stored.shape
+
+    def __reduce__(self) -> tuple[type, tuple[CompressedTensor, bool]]:
+        return Product, (self.stored, self.exact)
+
+    def __call__(
+        self, x: torch.Tensor, bias: torch.Tensor | None = None, status: torch.Tensor | None = None
+    ) -> torch.Tensor:
+        stored, reader, columns = self.stored, self._reader, self._columns
+        if (
+            self._fuses
+            and reader is not None
+            and status is None
+            and nothing_is_watching()
+            and is_constant_on_cpu(x, stored.dtype)
+            and x.shape[-1:] == (columns,)
+            and x.numel() <= reader.most_fused(columns) * columns
+            and (
+                bias is None
+                or (is_constant_on_cpu(bias, stored.dtype) and bias.shape == self._bias_shape)
+            )
+        ):
+            return reader.fused(x, stored.payload, self._bias_shape[0], None, bias)
+        return self._by_operator(x, bias, status)
+
+    def _by_operator(
+        self, x: torch.Tensor, bias: torch.Tensor | None, status: torch.Tensor | None
+    ) -> torch.Tensor:
+        weight = self.stored
+        if x.dim() == 0 or x.shape[-1] != self._columns:
+            raise ValueError(
+                f"cannot multiply x of shape {tuple(x.shape)} by a weight of shape "
+                f"{tuple(weight.shape)}: it needs (..., in_features) and "
+                "(out_features, in_features)"
+            )
+        operands = _as_dtype_of(weight, x, bias)
+        if operands is None or self._reader is None:
+            return functional.linear(x, _rows(weight, range(weight.shape[0]), status), bias)
+        operator = getattr(torch.ops.hans, f"{self._reader.codec}_linear").default
+        arguments = operands[0], weight.payload, weight.shape[0], operands[1], self.exact
+        if not needs_own_status(weight.payload, status):
+            return operator(*arguments, status=status)
+        with checked_status(weight.payload) as status:
+            return operator(*arguments, status=status)
+
+
+def grouped_linear(
+    x: torch.Tensor,
+    weight: CompressedTensor,
+    group_sizes: torch.Tensor,
+    bias: torch.Tensor | None = None,
+    exact: bool = False,
+    status: torch.Tensor | None = None,
+) -> torch.Tensor:
+    """`linear` with one matrix of `weight`, and one row of `bias`, for each group of x's rows.
+
+    The groups follow one another in x, and rows after the last give zeros. Only the matrices of
+    groups that have rows are read.
+    """
+    _require_compressed(weight)
+    require_groups(x, group_sizes)
+    if len(weight.shape) != 3 or (len(group_sizes), x.shape[1]) != weight.shape[::2]:
+        raise ValueError(
+            f"cannot multiply x of shape {tuple(x.shape)} in {len(group_sizes)} groups by a weight "
+            f"of shape {tuple(weight.shape)}: it needs (groups, out_features, in_features)"
+        )
+    reader, width = codec_named(weight.codec).reader(weight), weight.shape[1]
+    if (
+        reader is not None
+        and not exact
+        and status is None
+        and nothing_is_watching()
+        and 0 not in weight.shape
+        and is_constant_on_cpu(x, weight.dtype)
+        and is_constant_on_cpu(group_sizes, torch.int64)
+        and len(x) <= reader.most_fused(x.shape[1])
+        and (
+            bias is None
+            or (is_constant_on_cpu(bias, weight.dtype) and bias.shape == weight.shape[:2])
+        )
+    ):
+        return reader.fused(x, weight.payload, width, group_sizes, bias)
+
+    operands = _as_dtype_of(weight, x, bias)
+    if operands is None or reader is None:
+        return _group_by_group(x, weight, group_sizes, bias, status)
+    operator = getattr(torch.ops.hans, f"{reader.codec}_grouped_linear").default
+    arguments = operands[0], weight.payload, width, group_sizes, operands[1], exact
+    if not needs_own_status(weight.payload, status):
+        return operator(*arguments, status=status)
+    with checked_status(weight.payload) as status:
+        return operator(*arguments, status=status)
+
+
+def _group_by_group(
+    x: torch.Tensor,
+    weight: CompressedTensor,
+    sizes: torch.Tensor,
+    bias: torch.Tensor | None,
+    status: torch.Tensor | None,
+) -> torch.Tensor:
+    if bias is not None and bias.shape != weight.shape[:2]:
+        raise ValueError(f"bias must have shape {tuple(weight.shape[:2])}, not {tuple(bias.shape)}")
+    # Of the dtype that autocast gives the others.
+    parts = [functional.linear(x[:0], x.new_empty(weight.shape[1:]))]
+    for group, rows in chosen_groups(sizes, len(x)):
+        matrix = _rows(weight, range(group, group + 1), status)[0]
+        parts.append(functional.linear(x[rows], matrix, None if bias is None else bias[group]))
+    out = torch.cat(parts)
+    return functional.pad(out, (0, 0, 0, len(x) - len(out)))
+
+
+def _require_compressed(weight: object) -> None:
     if not isinstance(weight, CompressedTensor):
         raise TypeError(f"weight must be a CompressedTensor, not {type(weight).__name__}")
-    if len(weight.shape) != 2 or x.dim() == 0 or x.shape[-1] != weight.shape[1]:
-        raise ValueError(
-            f"cannot multiply x of shape {tuple(x.shape)} by a weight of shape "
-            f"{tuple(weight.shape)}: it needs (..., in_features) and (out_features, in_features)"
-        )
+
+
+def _as_dtype_of(
+    weight: CompressedTensor, x: torch.Tensor, bias: torch.Tensor | None
+) -> tuple[torch.Tensor, torch.Tensor | None] | None:
+    """x and the bias, after autocast. None if that wants a dtype other than the weight's."""
     device_type = "cpu" if x.is_cpu else x.device.type
-    autocast = torch.is_autocast_enabled(device_type)
-    if x.dtype != weight.dtype and not autocast:
-        raise ValueError(f"x must be {weight.dtype} like the weight, not {x.dtype}")
-    if autocast and torch.get_autocast_dtype(device_type) == weight.dtype:
-        x, bias = x.to(weight.dtype), None if bias is None else bias.to(weight.dtype)
-    elif autocast:
-        return functional.linear(x, _whole(weight, status), bias)
-    if weight.codec != "dense" or weight.dtype not in DTYPES:
-        return functional.linear(x, _whole(weight, status), bias)
-    arguments = x, weight.payload, weight.shape[0], bias, exact
-    if not needs_own_status(weight.payload, status):
-        return _dense_linear(*arguments, status=status)
-    with checked_status(weight.payload) as status:
-        return _dense_linear(*arguments, status=status)
+    if not torch.is_autocast_enabled(device_type):
+        if x.dtype != weight.dtype:
+            raise ValueError(f"x must be {weight.dtype} like the weight, not {x.dtype}")
+        return x, bias
+    if torch.get_autocast_dtype(device_type) != weight.dtype:
+        return None
+    return x.to(weight.dtype), None if bias is None else bias.to(weight.dtype)
 
 
-def _whole(weight: CompressedTensor, status: torch.Tensor | None) -> torch.Tensor:
-    if weight.codec != "dense":
-        return decompress(weight)
-    with checked_status(weight.payload, status) as status:
-        return torch.ops.hans.dense_decode(
-            weight.payload, weight.shape, weight.dtype, status=status
-        )
+def _rows(weight: CompressedTensor, rows: range, status: torch.Tensor | None) -> torch.Tensor:
+    return codec_named(weight.codec).decode_rows(weight, rows, status)

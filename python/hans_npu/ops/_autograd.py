@@ -23,15 +23,17 @@ def _needs_derivative(value: Any) -> bool:
     return backward or forward_ad.unpack_dual(value).tangent is not None
 
 
-def differentiate(operator: torch._ops.OpOverload, function: type[torch.autograd.Function]) -> None:
-    """Send `operator` through `function.apply(operator, x, ...)` when a derivative is needed."""
+def differentiate(
+    operator: torch._ops.OpOverload, function: type[torch.autograd.Function], *extras: object
+) -> None:
+    """Call `function.apply(operator, *extras, x, ...)` when a derivative is needed."""
     # The dispatcher leaves out trailing arguments that have their default values.
     defaults = [arg.default_value for arg in operator._schema.arguments if not arg.kwarg_only]
 
     def dispatch(*arguments: Any, **keywords: Any) -> Any:
         bound = functools.partial(operator, **keywords) if keywords else operator
         if any(map(_needs_derivative, arguments)):
-            return function.apply(bound, *arguments, *defaults[len(arguments) :])
+            return function.apply(bound, *extras, *arguments, *defaults[len(arguments) :])
         return run_below_autograd(bound, *arguments)
 
     torch.library.impl(operator.name(), "Autograd", dispatch)

@@ -17,6 +17,7 @@ from hans_npu.ops._library import (
     require_status,
     require_usable,
 )
+from hans_npu.ops._streams import gathered_shape, require_bytes, require_room
 
 
 def stream_bound(numel: int, dtype: torch.dtype) -> int:
@@ -26,14 +27,6 @@ def stream_bound(numel: int, dtype: torch.dtype) -> int:
     # In Python so that a traced size stays symbolic.
     blocks = (words_in(numel, dtype) + _core.DENSE_BLOCK_WORDS - 1) // _core.DENSE_BLOCK_WORDS
     return _core.DENSE_FRONT_BYTES + blocks * _core.DENSE_ENTRY_BYTES + numel * dtype.itemsize
-
-
-def require_bytes(name: str, tensor: torch.Tensor) -> None:
-    if tensor.dtype != torch.uint8 or tensor.dim() != 1 or not tensor.is_contiguous():
-        raise ValueError(
-            f"{name} must be a contiguous row of uint8, not {tensor.dtype} of shape "
-            f"{tuple(tensor.shape)} and strides {tensor.stride()}"
-        )
 
 
 def require_table(table: torch.Tensor) -> None:
@@ -46,11 +39,7 @@ def _check_encode(
     x: torch.Tensor, table: torch.Tensor, *, stream: torch.Tensor, size: torch.Tensor
 ) -> None:
     require_table(table)
-    require_bytes("stream", stream)
-    if stream.numel() < (needed := stream_bound(x.numel(), x.dtype)):
-        raise ValueError(f"stream needs {needed} bytes for x, but has {stream.numel()}")
-    if size.dtype != torch.int64 or size.numel() != 1:
-        raise ValueError(f"size must be one int64, not {size.dtype} of shape {tuple(size.shape)}")
+    require_room(stream, stream_bound(x.numel(), x.dtype), size)
 
 
 def _encode_out(
@@ -146,14 +135,6 @@ def _fake_decode(
     return stream.new_empty(shape, dtype=dtype)
 
 
-def _gathered_shape(indices: torch.Tensor, shape: Sequence[int]) -> tuple[int, ...]:
-    if indices.dtype not in (torch.int32, torch.int64):
-        raise ValueError(f"indices must be int32 or int64, not {indices.dtype}")
-    if not shape or min(shape) < 0:
-        raise ValueError(f"shape must have rows to gather, got {tuple(shape)}")
-    return (*indices.shape, *shape[1:])
-
-
 def _gather(
     stream: torch.Tensor,
     shape: Sequence[int],
@@ -164,7 +145,7 @@ def _gather(
 ) -> torch.Tensor:
     _check_decode(stream, dtype, 0, status)
     require_usable(stream=stream, indices=indices, status=status)
-    out = empty(_gathered_shape(indices, shape), dtype, stream.device)
+    out = empty(gathered_shape(indices, shape), dtype, stream.device)
     layout, row_words = layout_of(dtype), words_in(math.prod(shape[1:]), dtype)
     indices = indices.to(torch.int64).contiguous()
     if backend := kernels_for(stream):
@@ -187,7 +168,7 @@ def _fake_gather(
     status: torch.Tensor | None = None,
 ) -> torch.Tensor:
     _check_decode(stream, dtype, 0, status)
-    return stream.new_empty(_gathered_shape(indices, shape), dtype=dtype)
+    return stream.new_empty(gathered_shape(indices, shape), dtype=dtype)
 
 
 define("dense_encode(Tensor x, Tensor table) -> (Tensor stream, Tensor size)", _encode, _new_stream)

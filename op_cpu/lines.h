@@ -6,7 +6,7 @@
 
 #include "hans_npu/integer.h"
 
-namespace hans_npu::cpu::dense {
+namespace hans_npu::cpu {
 
 template <typename T>
 class Lines {
@@ -25,4 +25,4 @@ class Lines {
   std::vector<Line> lines_;
 };
 
-}  // namespace hans_npu::cpu::dense
+}  // namespace hans_npu::cpu

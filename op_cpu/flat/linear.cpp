@@ -1,0 +1,112 @@
+#include "op_cpu/flat/linear.h"
+
+#include <stdexcept>
+#include <vector>
+
+#include "op_cpu/flat/multiplier.h"
+#include "op_cpu/groups.h"
+#include "op_cpu/lines.h"
+#include "op_cpu/parallel.h"
+
+namespace hans_npu::cpu::flat {
+namespace {
+
+// With fewer rows of x, the vector unit keeps up with memory and starts sooner.
+constexpr uint64_t kLeastMatrixBatch = 3;
+constexpr uint64_t kMostMatrixBatch = 256;
+constexpr uint64_t kMostVectorBatch = 16;
+// Less than this is not worth another thread's while.
+constexpr uint64_t kLeastTaskValues = 32 * 1024;
+// More tasks than threads even out the work, but each must start its prefetching afresh.
+constexpr uint64_t kMostTaskValues = 1024 * 1024;
+constexpr uint64_t kTaskRowsMultiple = 2 * kBandRows;
+
+// Chosen once for a call, during which another thread may change the path.
+class Multipliers {
+ public:
+  const Multiplier& For(const Group& group) const {
+    return matrix_ != nullptr && group.batch >= kLeastMatrixBatch ? *matrix_ : vector_;
+  }
+
+ private:
+  const Multiplier* matrix_ = MatrixUnit();
+  const Multiplier& vector_ = HANS_NPU_DISPATCH(flat, kVectorUnit);
+};
+
+struct BlockOfX {
+  const Multiplier& multiplier;
+  Run rows;
+  uint64_t prepared_at;
+};
+
+// Returns where each group's blocks start.
+std::vector<uint64_t> PrepareX(const Layout& layout, const Multipliers& multipliers,
+                               const std::vector<Group>& groups, Bytes x, Lines<uint8_t>& prepared,
+                               int threads) {
+  std::vector<uint64_t> starts;
+  std::vector<BlockOfX> blocks;
+  uint64_t bytes = 0;
+  for (const Group& group : groups) {
+    const Multiplier& multiplier = multipliers.For(group);
+    starts.push_back(bytes);
+    const uint64_t end = group.first_x_row + group.batch;
+    for (uint64_t first = group.first_x_row; first < end; first += multiplier.block_rows) {
+      const uint64_t rows = Lesser(end - first, multiplier.block_rows);
+      blocks.push_back({multiplier, {first, first + rows}, bytes});
+      bytes += multiplier.slab_bytes(rows) * PaddedSlabs(layout);
+    }
+  }
+  prepared = Lines<uint8_t>(bytes);
+  const bool small = x.size < 2 * kLeastTaskValues * kValueBytes;
+  ParallelFor(blocks.size(), small ? 1 : threads, [&](size_t index, int /*worker*/) {
+    const auto& [multiplier, rows, at] = blocks[index];
+    multiplier.prepare(layout, x.data + rows.first * layout.columns * kValueBytes,
+                       rows.end - rows.first, prepared.data() + at);
+  });
+  return starts;
+}
+
+uint64_t RowsOfTask(uint64_t groups, uint64_t width, uint64_t columns, int threads) {
+  const uint64_t values = groups * width * columns;
+  const uint64_t tasks =
+      Lesser(RoundUp(CeilDiv(values, kMostTaskValues), threads), values / kLeastTaskValues);
+  return RoundUp(CeilDiv(width, CeilDiv(Greater<uint64_t>(tasks, 1), groups)), kTaskRowsMultiple);
+}
+
+}  // namespace
+
+uint64_t MostFusedBatch() { return MatrixUnit() != nullptr ? kMostMatrixBatch : kMostVectorBatch; }
+
+void Linear(Bytes stream_bytes, uint64_t width, uint64_t columns, Bytes sizes, uint64_t batch,
+            Bytes x, Bytes bias, Bytes out, int threads) {
+  const uint64_t rows = RowsOfGroups(sizes, width);
+  const Stream stream(stream_bytes, rows, columns);
+  if (!Holds(x, batch, columns * kValueBytes) || !Holds(out, batch, width * kValueBytes) ||
+      (bias.size != 0 && !Holds(bias, rows, kValueBytes))) {
+    throw std::invalid_argument("x, bias and out do not suit the weight");
+  }
+  const std::vector<Group> groups = ChosenGroups(sizes, batch);
+  ZeroPadding(groups, width * kValueBytes, out);
+  if (out.size == 0 || groups.empty()) return;
+
+  const Multipliers multipliers;
+  Lines<uint8_t> prepared;
+  const std::vector<uint64_t> starts =
+      PrepareX(stream.layout(), multipliers, groups, x, prepared, threads);
+  const uint64_t task_rows = RowsOfTask(groups.size(), width, columns, threads);
+  const uint64_t group_tasks = CeilDiv(width, task_rows);
+  ParallelFor(groups.size() * group_tasks, threads, [&](size_t task, int /*worker*/) {
+    const Group& group = groups[task / group_tasks];
+    const Run weight_rows = {group.number * width, (group.number + 1) * width};
+    const Product product = {stream,
+                             weight_rows,
+                             group.batch,
+                             prepared.data() + starts[task / group_tasks],
+                             bias.size == 0 ? nullptr : bias.data + weight_rows.first * kValueBytes,
+                             out.data + group.first_x_row * width * kValueBytes};
+    const uint64_t first = weight_rows.first + task % group_tasks * task_rows;
+    multipliers.For(group).multiply(product, {first, Lesser(first + task_rows, weight_rows.end)});
+  });
+}
+
+}  // namespace hans_npu::cpu::flat

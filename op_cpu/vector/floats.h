@@ -1,0 +1,57 @@
+// Vectors of fp32, for the products.
+#pragma once
+
+#include "op_cpu/vector/types.h"
+
+HANS_NPU_PATH_BEGIN
+namespace hans_npu::cpu::vector::HANS_NPU_PATH {
+
+template <typename Lane, size_t kBytes = kLanes>
+struct VectorType {
+  // NOLINTNEXTLINE(modernize-use-using): GCC drops the attribute from an alias of a dependent type.
+  typedef Lane Type __attribute__((vector_size(kBytes)));
+};
+
+template <typename Lane, size_t kBytes = kLanes>
+using VectorOf = typename VectorType<Lane, kBytes>::Type;
+using Floats = VectorOf<float>;
+using Bits = VectorOf<uint32_t>;
+
+HANS_NPU_INLINE Floats MultiplyAdd(Floats a, Floats b, Floats c) {
+#if defined(HANS_NPU_512_BITS)
+  return _mm512_fmadd_ps(a, b, c);
+#elif defined(HANS_NPU_PATH_AVX2)
+  return _mm256_fmadd_ps(a, b, c);
+#elif defined(HANS_NPU_PATH_NEON)
+  return vfmaq_f32(c, a, b);
+#else
+  return a * b + c;
+#endif
+}
+
+// The first or the second of each pair of bf16 values.
+HANS_NPU_INLINE Floats WidenBfloat16(U16 pairs, size_t which) {
+  return reinterpret_cast<Floats>(which == 0 ? Bits(pairs) << 16 : Bits(pairs) & 0xFFFF0000);
+}
+
+constexpr uint32_t kBfloat16Nan = 0x7FC0;
+
+// To the nearest, and to even on a tie. The bits, one word or a vector of them, are not a NaN's.
+template <typename Word>
+HANS_NPU_INLINE Word RoundedToBfloat16(Word bits) {
+  return (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+}
+
+template <size_t kBytes = kLanes>
+HANS_NPU_INLINE float SumOfLanes(VectorOf<float, kBytes> vector) {
+  if constexpr (kBytes == 2 * sizeof(float)) {
+    return vector[0] + vector[1];
+  } else {
+    VectorOf<float, kBytes / 2> halves[2];
+    __builtin_memcpy(halves, &vector, kBytes);
+    return SumOfLanes<kBytes / 2>(halves[0] + halves[1]);
+  }
+}
+
+}  // namespace hans_npu::cpu::vector::HANS_NPU_PATH
+HANS_NPU_PATH_END
