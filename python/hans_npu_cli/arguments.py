@@ -17,7 +17,7 @@ _EXIT_CODES = """exit codes:
   0  done
   1  the input is damaged or incomplete, or a self-test failed
   2  the command line is wrong
-  3  the input is missing, or of another kind
+  3  the input is missing or of another kind, or its base is missing or wrong
   4  the output exists, or overlaps the input
   5  the system failed: a full disk, a permission, the network
   128 + N  stopped by signal N, such as 130 for Ctrl-C"""
@@ -39,7 +39,7 @@ class _Version(argparse.Action):
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(
         prog="hans-npu",
-        description="Lossless compression of safetensors checkpoints.",
+        description="Lossless compression of checkpoints.",
         epilog=_EXIT_CODES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
@@ -72,9 +72,23 @@ def parser() -> argparse.ArgumentParser:
             "--codec",
             choices=("dense", "hans"),
             default="dense",
-            help="hans, the vendor's stream, is larger and only for floats (default: dense)",
+            help="dense, the default, is the smallest; flat is the fastest to compute from, and "
+            "takes bf16; hans is the vendor's stream, and takes floats; other dtypes use dense",
         )
         sub.add_argument("--revision", help="the branch, tag or commit of a hub model")
+        sub.add_argument(
+            "--archive",
+            action="store_true",
+            help="also compress what torch.save and torch.distributed.checkpoint wrote",
+        )
+    for sub in (compress, decompress, verify, info):
+        sub.add_argument(
+            "--base",
+            action="append",
+            default=[],
+            help="the earlier model that the weights are a delta from: a file, a folder, or a hub "
+            "name with an optional @REVISION; repeat it for a chain, from the latest to the first",
+        )
     decompress.add_argument(
         "--allow-changes",
         action="store_true",

@@ -8,12 +8,16 @@ import time
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 import torch
 
-from hans_npu import CorruptDataError, files
+from hans_npu import CorruptDataError, WrongBaseError, files
+from hans_npu._codecs import codec_named
+from hans_npu.files._listing import has_archives
 from hans_npu.files._sizes import TensorSize, measure
+from hans_npu.files._source import StrPath
 from hans_npu.files._summary import DamagedFilesError, Summary
 from hans_npu_cli import hub
 from hans_npu_cli.arguments import Exit
@@ -24,6 +28,7 @@ _LARGEST_TENSORS = 10
 _EXIT_OF_ERROR: dict[type[BaseException], Exit] = {
     CorruptDataError: Exit.DAMAGED,
     files.UnsupportedFileError: Exit.UNSUPPORTED,
+    WrongBaseError: Exit.UNSUPPORTED,
     FileNotFoundError: Exit.UNSUPPORTED,
     FileExistsError: Exit.REFUSED,
     OSError: Exit.SYSTEM,
@@ -57,8 +62,8 @@ def _messages(error: BaseException) -> list[str]:
 
 
 def _compress(arguments: Namespace) -> Exit:
-    source = hub.resolve(arguments.source, arguments.revision)
-    options = {"codec": arguments.codec, "force": arguments.force}
+    source = hub.resolve(arguments.source, arguments.revision, arguments.archive)
+    options = {"codec": arguments.codec, "force": arguments.force, "archive": arguments.archive}
     return _convert(
         arguments, "Compressed", files.compress_path, source, arguments.target, **options
     )
@@ -77,9 +82,10 @@ def _verify(arguments: Namespace) -> Exit:
 def _convert(
     arguments: Namespace, verb: str, job: Callable[..., Summary], *paths: Any, **options: Any
 ) -> Exit:
+    base = _base(arguments)
     start = time.perf_counter()
     with progress_bar(arguments.command) as progress:
-        summary = job(*paths, **options, progress=progress)
+        summary = job(*paths, **options, base=base, progress=progress)
     seconds = time.perf_counter() - start
     totals = _totals(summary.files)
     if arguments.json:
@@ -95,7 +101,9 @@ def _convert(
         f"({share(compressed, original)}), in {seconds:.2f} s at {speed:.2f} GB/s"
     )
     if summary.codecs:
-        _say_codecs(summary.codecs, arguments.codec)
+        _say_codecs(summary.codecs, arguments)
+    if summary.base:
+        say(f"It is a delta from {summary.base}")
     if summary.left_out:
         say(f"Left out: {', '.join(summary.left_out)}")
     if summary.unchecked:
@@ -104,9 +112,12 @@ def _convert(
 
 
 def _info(arguments: Namespace) -> Exit:
-    source = hub.resolve(arguments.source, arguments.revision)
+    source = hub.resolve(arguments.source, arguments.revision, arguments.archive)
+    base = _base(arguments)
     with progress_bar("measure") as progress:
-        model = measure(source, codec=arguments.codec, progress=progress)
+        model = measure(
+            source, codec=arguments.codec, base=base, archive=arguments.archive, progress=progress
+        )
     largest = sorted(model.tensors, key=lambda tensor: -tensor.original_bytes)
     by_dtype: dict[str, list[TensorSize]] = {}
     for tensor in largest:
@@ -123,7 +134,9 @@ def _info(arguments: Namespace) -> Exit:
     else:
         say(f"{arguments.source} is not compressed; the {arguments.codec} codec would save {saved}")
     say(f"Headers and other files take {size(model.other_bytes)}")
-    _say_codecs(Counter(t.codec for t in largest), None if model.is_compressed else arguments.codec)
+    _say_codecs(Counter(t.codec for t in largest), None if model.is_compressed else arguments)
+    for name in model.bases:
+        say(f"It is a delta, and needs the base {name}")
     groups = [*by_dtype.items(), ("all", largest)]
     rows = ([name, str(len(some)), *_cells(some)] for name, some in groups)
     table(["Dtype", "Tensors", "Plain", "Compressed", "Share"], rows, fit=True)
@@ -151,12 +164,23 @@ def _doctor(arguments: Namespace) -> Exit:
     return Exit.OK if report.ok else Exit.DAMAGED
 
 
-def _say_codecs(tensors: Mapping[str, int], wanted: str | None) -> None:
-    counts = [f"{count} {codec}" for codec, count in sorted(tensors.items())]
-    why = (
-        f" ({wanted} does not take the other dtypes)" if wanted and set(tensors) - {wanted} else ""
-    )
-    say(f"Tensors by codec: {', '.join(counts) or 'none'}{why}")
+def _base(arguments: Namespace) -> list[StrPath]:
+    if "archive" in arguments:
+        archive = arguments.archive
+    else:
+        archive = bool(arguments.base) and has_archives(Path(arguments.source))
+    return [hub.resolve_base(text, archive) for text in arguments.base]
+
+
+def _say_codecs(tensors: Mapping[str, int], asked: Namespace | None) -> None:
+    """With the reasons, if they differ from what was asked for."""
+    counts = ", ".join(f"{count} {codec}" for codec, count in sorted(tensors.items()))
+    say(f"Tensors by codec: {counts or 'none'}")
+    whole = [codec for codec in tensors if not codec_named(codec).needs_base]
+    if asked and asked.base and whole:
+        say(f"The base has no match for {sum(tensors[codec] for codec in whole)} of them")
+    if asked and set(whole) - {asked.codec}:
+        say(f"Dtypes that {asked.codec} does not take use dense")
 
 
 def _totals(items: Iterable[Any]) -> dict[str, int]:

@@ -6,19 +6,28 @@ import re
 import sys
 from pathlib import Path
 
+from hans_npu.files._base import HubModel
 from hans_npu.files._source import StrPath, UnsupportedFileError
 
 _MODELSCOPE = "modelscope://"
 _PART = r"\w[\w.-]*"
 # The same weights in other formats: repositories often hold several.
+_TORCH_FILES = ["*.bin", "*.bin.index*.json", "*.pt", "*.pth", "*.ckpt"]
 _NOT_FETCHED = [
-    *("*.bin", "*.bin.index*.json", "*.pt", "*.pth", "*.ckpt", "*.gguf"),
-    *("*.h5", "*.msgpack", "*.ot", "*.tflite", "*.onnx", "*.onnx_data"),
+    *("*.gguf", "*.h5", "*.msgpack", "*.ot", "*.tflite", "*.onnx", "*.onnx_data"),
     *("onnx/*", "openvino/*", "coreml/*"),
 ]
 
 
-def resolve(name: str, revision: str | None = None) -> Path:
+def resolve_base(text: str, archive: bool) -> StrPath:
+    """A hub model may be followed by @REVISION, which is how a delta names it."""
+    name, _, revision = text.partition("@")
+    if os.path.lexists(text) or (path := resolve(name, revision or None, archive)) == Path(name):
+        return text
+    return HubModel(f"{name}@{path.name}" if path.parent.name == "snapshots" else text, path)
+
+
+def resolve(name: str, revision: str | None = None, archive: bool = False) -> Path:
     if name.startswith(_MODELSCOPE):
         download, model = _from_modelscope, name.removeprefix(_MODELSCOPE)
     elif os.path.lexists(name) or not _could_be_on_hub(name):
@@ -26,7 +35,7 @@ def resolve(name: str, revision: str | None = None) -> Path:
     else:
         download, model = _from_hugging_face, name
     try:
-        path = download(model, revision, _NOT_FETCHED)
+        path = download(model, revision, _NOT_FETCHED + ([] if archive else _TORCH_FILES))
     except UnsupportedFileError:
         raise
     except Exception as error:  # Their transports raise errors with no common base.

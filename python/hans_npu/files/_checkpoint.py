@@ -2,20 +2,22 @@
 
 import contextlib
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from hans_npu._codecs import codec_named
 from hans_npu._codecs.container import CHUNK_BYTES, Head, head_bound
+from hans_npu._codecs.protocol import WrongBaseError
 from hans_npu._core import CorruptDataError
 from hans_npu._runtime.lasting import lasting_empty
 from hans_npu.compressed import CompressedTensor, decode_into, decompress, require_consistent
 from hans_npu.files import _format, _header, _json
 from hans_npu.files._buffers import Scratch, as_tensor
 from hans_npu.files._catalogue import SEAL_BYTES
-from hans_npu.files._header import Entry
+from hans_npu.files._header import Entry, Header
 from hans_npu.files._source import Source, StrPath, located
 
 # Read at once: enough to share among threads, and still in the cache for its checksums.
@@ -23,12 +25,21 @@ _WINDOW_BYTES = 16 * CHUNK_BYTES
 _USUAL_RATIO = 16
 
 
+class Earlier(NamedTuple):
+    """A base's name, and the tensors of it that an entry may be a delta from."""
+
+    name: str
+    versions: Callable[[Entry], Iterator[torch.Tensor]]
+
+
 class Checkpoint(Source):
+    is_torch_file = False
+
     def __init__(self, path: StrPath) -> None:
         super().__init__(path)
         try:
             with located(self.path), _json.collector_paused():
-                self.header = _header.read(self)
+                self.header = self._read_header()
                 compressed = _format.is_compressed(self.header)
                 self.contents = _format.read(self.header, self) if compressed else None
             if not compressed:
@@ -37,16 +48,34 @@ class Checkpoint(Source):
             self.close()
             raise
         self.plain = self.contents.plain if self.contents else self.header
+        self.base_name = self.contents.base if self.contents else None
+        self.earlier: Earlier | None = None  # To be set if there is a base.
+        self.is_archive = self.contents is not None and self.contents.is_archive
+        self._data_at = 0 if self.is_torch_file else len(self.header.raw)
+
+    @property
+    def opening(self) -> bytes:
+        """What comes before the tensors in the plain file."""
+        return b"" if self.is_torch_file or self.is_archive else self.plain.raw
+
+    @property
+    def plain_bytes(self) -> int:
+        return self.plain.file_bytes - len(self.plain.raw) + len(self.opening)
 
     def stored(self, entry: Entry) -> Entry:
         return self.contents.stored[entry.name] if self.contents else entry
 
-    def read_tensor(self, entry: Entry) -> torch.Tensor:
+    def is_delta(self, entry: Entry) -> bool:
+        return self.base_name is not None and codec_named(self.codec_of(entry)).needs_base
+
+    def read_tensor(self, entry: Entry, out: torch.Tensor | None = None) -> torch.Tensor:
         if self.contents is None:
             return self._read_plain(entry, np.empty(entry.nbytes, np.uint8))
+        if self.is_delta(entry):
+            return self._read_delta(entry, out)
         compressed = self.read_compressed(entry)
         with self._at(entry):
-            return decompress(compressed)
+            return decompress(compressed, out)
 
     def read_batch(
         self, entries: Sequence[Entry], rows: Sequence[np.ndarray], scratch: Scratch
@@ -55,6 +84,8 @@ class Checkpoint(Source):
         if self.contents is None:
             return list(map(self._read_plain, entries, rows))
         tensors = [as_tensor(row, *e.as_coded()) for row, e in zip(rows, entries, strict=True)]
+        if self.base_name is not None:
+            return list(map(self.read_tensor, entries, tensors))
         try:
             self._decode_together(entries, scratch, tensors)
         except CorruptDataError:
@@ -79,6 +110,8 @@ class Checkpoint(Source):
 
     def read_rows(self, entry: Entry, start: int, stop: int) -> torch.Tensor:
         """Rows of the first dimension, reading and verifying as little else as the file allows."""
+        if self.is_delta(entry):
+            return self.read_tensor(entry)[start:stop]
         dtype, shape = entry.as_coded()
         row_values = math.prod(shape[1:])
         first, count = start * row_values, (stop - start) * row_values
@@ -100,6 +133,25 @@ class Checkpoint(Source):
 
             codec_named(head.codec).fetch_rows(compressed, range(start, stop), fetch)
             return compressed[start:stop]
+
+    def _read_header(self) -> Header:
+        return _header.read(self)
+
+    def _read_delta(self, entry: Entry, out: torch.Tensor | None) -> torch.Tensor:
+        assert self.earlier is not None
+        fault = "has no tensor of this name, dtype and size"
+        for old in self.earlier.versions(entry):
+            # After the base, so that a chain holds one delta at a time.
+            delta = self.read_compressed(entry)
+            with self._at(entry), contextlib.suppress(WrongBaseError):
+                return decompress(delta, out, base=old.cpu())
+            fault = "has other values in this tensor"
+            del old, delta
+        with self._at(entry):
+            raise WrongBaseError(
+                f"is a delta from {self.base_name}, "
+                f"and the base given, {self.earlier.name}, {fault}"
+            )
 
     def _decode_together(
         self, entries: Sequence[Entry], scratch: Scratch, outs: Sequence[torch.Tensor]
@@ -131,7 +183,7 @@ class Checkpoint(Source):
         start, end = min(s.start for s in stored), max(s.end for s in stored)
         if end - start <= sum(s.nbytes + SEAL_BYTES for s in stored):
             [room] = scratch.take([end - start])
-            self.read_into(room, len(self.header.raw) + start)
+            self.read_into(room, self._data_at + start)
             return [room[s.start - start : s.end - start] for s in stored]
         rows = scratch.take(s.nbytes for s in stored)
         for entry, row in zip(entries, rows, strict=True):
@@ -165,7 +217,7 @@ class Checkpoint(Source):
         return end
 
     def _read_stored(self, entry: Entry, row: np.ndarray, at: int = 0) -> None:
-        self.read_into(row, len(self.header.raw) + self.stored(entry).start + at)
+        self.read_into(row, self._data_at + self.stored(entry).start + at)
 
     def _at(self, entry: Entry) -> contextlib.AbstractContextManager[None]:
         return located(f"{self.path}: tensor {entry.name!r}")

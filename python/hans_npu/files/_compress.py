@@ -7,13 +7,14 @@ from xxhash import xxh3_128_hexdigest
 
 from hans_npu._codecs import codec_named
 from hans_npu.files import _convert, _json, _manifest, config
+from hans_npu.files._base import GivenBase, open_base
 from hans_npu.files._checkpoint import Checkpoint
-from hans_npu.files._convert import Progress
 from hans_npu.files._destination import Destination, writing
-from hans_npu.files._listing import Listing, list_model
+from hans_npu.files._listing import Listing, Progress, list_model
 from hans_npu.files._manifest import Manifest
 from hans_npu.files._source import Source, StrPath, UnsupportedFileError, located
 from hans_npu.files._summary import FileSummary, Summary
+from hans_npu.files._writer import require_codec
 
 
 def compress_path(
@@ -22,43 +23,57 @@ def compress_path(
     *,
     codec: str = "dense",
     force: bool = False,
+    base: GivenBase = None,
+    archive: bool = False,
     progress: Progress | None = None,
 ) -> Summary:
-    """Write the compressed form of a file or folder, checked against the source, or nothing."""
-    codec_named(codec)
-    listing = list_model(Path(source))
+    """Write the compressed form of a file or folder, checked against the source, or nothing.
+
+    With `base`, each tensor that it also has is stored as a delta. `archive` compresses the files
+    of torch.save and torch.distributed.checkpoint too.
+    """
+    require_codec(codec)
+    listing = list_model(Path(source), with_torch_files=archive)
     _require_plain(listing)
     manifest = Manifest(
         originals={name: _json.read_text(listing.root / name) for name in sorted(listing.configs)}
     )
-    configs = _marked_configs(listing, manifest)
+    configs = _marked_configs(listing, manifest, None)
+    opened = open_base(base)
     codecs: Counter[str] = Counter()
-    with writing(listing, target, force) as destination:
-        summary = Summary(destination.target, left_out=listing.left_out)
+    with writing(listing, target, force, opened) as destination:
+        paths = {}
         for name, advance in listing.in_turn(progress):
-            path = destination.create(name)
+            paths[name] = path = destination.create(name)
             if name in listing.weights:
-                with Checkpoint(listing.root / name) as file:
+                earlier = opened.earlier_for(listing.root / name) if opened else None
+                with listing.open(name) as file:
                     taken, manifest.digests[name] = _convert.compress_file(
-                        file, path, codec, advance
+                        file, path, codec, earlier, advance
                     )
                 codecs += taken
-            elif name in configs:
-                path.write_bytes(configs[name])
-                manifest.digests[name] = xxh3_128_hexdigest(configs[name])
-            else:
+            elif name not in configs:
                 with Source(listing.root / name) as other:
                     manifest.digests[name] = _convert.copy_file(other, path, advance)
-            sizes = listing.sizes[name], path.stat().st_size
-            summary.files.append(FileSummary(name, name in listing.weights, *sizes))
+
+        summary = Summary(destination.target, left_out=listing.left_out, codecs=dict(codecs))
+        if opened and any(codec_named(name).needs_base for name in codecs):
+            summary.base = opened.name
+            configs = _marked_configs(listing, manifest, opened.name)
+        for name, text in configs.items():
+            paths[name].write_bytes(text)
+            manifest.digests[name] = xxh3_128_hexdigest(text)
+        summary.files = [
+            FileSummary(name, name in listing.weights, listing.sizes[name], path.stat().st_size)
+            for name, path in paths.items()
+        ]
         if listing.is_folder:
             summary.files.append(_write_manifest(manifest, listing, destination))
-    summary.codecs = dict(codecs)
     return summary
 
 
 def _require_plain(listing: Listing) -> None:
-    for name in sorted(listing.weights):
+    for name in sorted(listing.weights - listing.torch_files):
         with Checkpoint(listing.root / name) as file:
             if file.contents is not None:
                 raise UnsupportedFileError(f"{file.path}: is already compressed")
@@ -68,18 +83,19 @@ def _require_plain(listing: Listing) -> None:
         )
 
 
-def _marked_configs(listing: Listing, manifest: Manifest) -> dict[str, bytes]:
+def _marked_configs(listing: Listing, manifest: Manifest, base: str | None) -> dict[str, bytes]:
     configs = {}
     for name, text in manifest.originals.items():
         with located(listing.root / name):
-            configs[name] = config.marked(text).encode()
+            configs[name] = config.marked(text, base).encode()
     return configs
 
 
 def _write_manifest(manifest: Manifest, listing: Listing, destination: Destination) -> FileSummary:
+    if listing.links or listing.torch_files:
+        manifest.version = _manifest.VERSIONS[1]
     # Under every name, since a copy of the folder may have files in place of its links.
     for name, real in listing.links.items():
-        manifest.version = _manifest.VERSIONS[1]
         manifest.digests[name] = manifest.digests[real]
         if real in manifest.originals:
             manifest.originals[name] = manifest.originals[real]

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -13,44 +13,51 @@ from hans_npu._core import CorruptDataError
 from hans_npu.compressed import CompressedTensor
 from hans_npu.files import _format
 from hans_npu.files._buffers import Scratch, batches
-from hans_npu.files._checkpoint import Checkpoint
+from hans_npu.files._checkpoint import Checkpoint, Earlier
+from hans_npu.files._header import Entry
+from hans_npu.files._listing import Progress
 from hans_npu.files._source import Source, located
-from hans_npu.files._writer import compress_each
-
-# Called with the share of a job that is done, from 0 to 1.
-Progress = Callable[[float], None]
+from hans_npu.files._writer import bases_of, compress_each
 
 _COPY_BYTES = 1 << 20
 
 
 def compressed_tensors(
-    source: Checkpoint, codec: str, progress: Progress, digest: xxh3_128 | None = None
+    source: Checkpoint,
+    codec: str,
+    earlier: Earlier | None,
+    progress: Progress,
+    digest: xxh3_128 | None = None,
 ) -> Iterator[CompressedTensor]:
     """Each lasts only until the next is asked for."""
     streams = Scratch()
-    for rows, tensors in _plain_batches(source, progress):
+    for batch, rows, tensors in _plain_batches(source, progress):
         if digest is not None:
             for row in rows:
                 digest.update(row.data)
-        yield from compress_each(tensors, codec, streams)
+        yield from compress_each(tensors, codec, streams, None, bases_of(batch, tensors, earlier))
 
 
 def compress_file(
-    source: Checkpoint, path: Path, codec: str, progress: Progress
+    source: Checkpoint, path: Path, codec: str, earlier: Earlier | None, progress: Progress
 ) -> tuple[Counter[str], str]:
     """Compress, then decode what was written and compare it with what was read.
 
     Returns how many tensors each codec took, and the `header_digest` of the result.
     """
-    digest = xxh3_128(source.plain.raw)
-    tensors = compressed_tensors(source, codec, lambda share: progress(share / 2), digest)
+    digest, base = xxh3_128(source.opening), earlier.name if earlier else None
     with path.open("wb") as file:
-        writer = _format.Writer(file, source.plain, digest)
-        writer.add(tensors)
+        writer = _format.Writer(
+            file, source.plain, digest, base=base, is_archive=source.is_torch_file
+        )
+        writer.add(
+            compressed_tensors(source, codec, earlier, lambda share: progress(share / 2), digest)
+        )
         writer.finish()
     with located(source.path):
         source.require_unchanged()
     with Checkpoint(path) as written:
+        written.earlier = earlier
         restore_file(written, None, lambda share: progress((1 + share) / 2))
         return writer.codecs, header_digest(written)
 
@@ -65,8 +72,8 @@ def restore_file(source: Checkpoint, path: Path | None, progress: Progress) -> N
     assert source.contents is not None
 
     def pieces() -> Iterator[bytes | memoryview]:
-        yield source.plain.raw
-        for rows, _ in _plain_batches(source, progress):
+        yield source.opening
+        for _, rows, _ in _plain_batches(source, progress):
             yield from (row.data for row in rows)
 
     if source.contents.digest not in (_pour(pieces(), path), None):
@@ -99,10 +106,10 @@ def _pour(pieces: Iterator[bytes | memoryview], path: Path | None) -> str:
 
 def _plain_batches(
     source: Checkpoint, progress: Progress
-) -> Iterator[tuple[list[np.ndarray], list[torch.Tensor]]]:
+) -> Iterator[tuple[list[Entry], list[np.ndarray], list[torch.Tensor]]]:
     """Each batch as bytes and as tensors, in memory that the next one reuses."""
     values, containers = Scratch(), Scratch()
     for batch in batches(source.plain.entries):
         rows = values.take(entry.nbytes for entry in batch)
-        yield rows, source.read_batch(batch, rows, containers)
+        yield batch, rows, source.read_batch(batch, rows, containers)
         progress(batch[-1].end / source.plain.file_bytes)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hans_npu.files import _access, _manifest, _output
+from hans_npu.files._base import Base
 from hans_npu.files._listing import Listing
 from hans_npu.files._source import StrPath
 
@@ -42,7 +43,7 @@ class Destination:
 
 @contextlib.contextmanager
 def writing(
-    listing: Listing, given: StrPath, force: bool, *, durable: bool = True
+    listing: Listing, given: StrPath, force: bool, base: Base | None, *, durable: bool = True
 ) -> Iterator[Destination]:
     """All that is created appears at once when the block ends well."""
 
@@ -52,6 +53,7 @@ def writing(
 
     target = final_path(listing, given)
     _output.require_apart(target, listing.paths())
+    _output.require_apart(target, base.paths if base else (), "base")
     target.parent.mkdir(parents=True, exist_ok=True)
     with _output.staged(target) as new:
         require_free()

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest, xxh3_128
 
-from hans_npu._codecs import container
+from hans_npu._codecs import codec_named, container
 from hans_npu._core import CorruptDataError
 from hans_npu.compressed import CompressedTensor, serialised
 from hans_npu.files import _catalogue, _header, _json
@@ -23,11 +23,14 @@ KEY_PREFIX = "hans_npu."
 _CHECKSUM, _VERSION, _HEADER, _HEADS, _DIGEST, _CATALOGUE = (
     KEY_PREFIX + key for key in ("checksum", "version", "header", "heads", "digest", "catalogue")
 )
-_SEALED = KEY_PREFIX + "sealed"
+_SEALED, _ARCHIVE, _BASE = (KEY_PREFIX + key for key in ("sealed", "archive", "base"))
 # The header's checksum comes first, so that it can cover all that follows it.
 _OPENING = f'{{"{_header.METADATA}":{{"{_CHECKSUM}":"'.encode()
 _CHECKSUM_AT = _header.LENGTH_BYTES + len(_OPENING)
 _CHECKSUM_DIGITS = 16
+# What follows the checksum in an archived torch file, which keeps the plain one's name.
+_ARCHIVE_MARK = f'","{_VERSION}":"{_SECOND}","{_ARCHIVE}"'.encode()
+OPENING_BYTES = _CHECKSUM_AT + _CHECKSUM_DIGITS + len(_ARCHIVE_MARK)
 # Beyond any codec: a constant dense block of 16,384 words still takes 8 bytes of index.
 MAX_RATIO = 16384
 # What a tensor adds to a compressed file at the least, besides its name.
@@ -39,6 +42,8 @@ class Contents(NamedTuple):
     stored: dict[str, Entry]  # Each tensor's container.
     heads: dict[str, int]  # The checksum of each container's head.
     digest: str | None  # Of the whole plain file, if there ever was one.
+    base: str | None = None  # The name of the model that its deltas need.
+    is_archive: bool = False  # If so, `plain` is made up, and the tensors are the whole original.
 
 
 def is_compressed(header: Header) -> bool:
@@ -46,10 +51,23 @@ def is_compressed(header: Header) -> bool:
     return any(key.startswith(KEY_PREFIX) for key in header.metadata or ())
 
 
+def is_archive(opening: bytes) -> bool:
+    return opening[_CHECKSUM_AT + _CHECKSUM_DIGITS : OPENING_BYTES] == _ARCHIVE_MARK
+
+
 class Writer:
     """Takes tensors in the order of `plain.entries`. `digest` is read after the last of them."""
 
-    def __init__(self, file: BinaryIO, plain: Header, digest: xxh3_128 | None = None) -> None:
+    def __init__(
+        self,
+        file: BinaryIO,
+        plain: Header,
+        digest: xxh3_128 | None = None,
+        *,
+        base: str | None = None,
+        is_archive: bool = False,
+    ) -> None:
+        self._base, self._is_archive = base, is_archive
         self._file, self._plain, self._digest = file, plain, digest
         least = sum(len(entry.name) + _LEAST_TENSOR_BYTES for entry in plain.entries)
         self._original = _json.deflated(plain.raw, least)
@@ -72,6 +90,8 @@ class Writer:
             del c, payload  # Or it would stay in memory while the next is made.
 
     def finish(self) -> None:
+        if not any(codec_named(name).needs_base for name in self.codecs):
+            self._base = None
         raw = self._header(self._sizes, self._heads, self._room)
         assert len(raw) == self._room
         self._file.seek(0)
@@ -79,7 +99,11 @@ class Writer:
         self._file.write(raw[_CHECKSUM_AT + _CHECKSUM_DIGITS :])
 
     def _header(self, sizes: list[int], heads: list[int], size: int = 0) -> bytes:
-        metadata = {_CHECKSUM: "0" * _CHECKSUM_DIGITS, _VERSION: _FIRST, _HEADER: self._original}
+        newer = {_ARCHIVE: "1"} if self._is_archive else {}
+        if self._base is not None:
+            newer[_BASE] = self._base
+        metadata = {_CHECKSUM: "0" * _CHECKSUM_DIGITS, _VERSION: _SECOND if newer else _FIRST}
+        metadata |= newer | {_HEADER: self._original}
         metadata |= self._plain.metadata or {}
         metadata[_HEADS] = _text(struct.pack(f"<{len(heads)}Q", *heads))
         if self._digest is not None:
@@ -99,12 +123,18 @@ def for_another_writer(
     """Entries and metadata from which safetensors makes compressed files, however it shards."""
     entries = {}
     for name, c in tensors:
+        require_whole(name, c)
         head, payload = serialised(c)
         front = np.frombuffer(_catalogue.seal(name, head) + head, np.uint8)
         row = np.concatenate([front, payload])
         _, shape = _header.describe(c.dtype, c.shape)
         entries[name] = torch.from_numpy(row).view(_unusable(shape, len(row)))
     return entries, {_VERSION: _SECOND, _SEALED: "1"}
+
+
+def require_whole(name: str, c: CompressedTensor) -> None:
+    if codec_named(c.codec).needs_base:
+        raise ValueError(f"{name!r} is a delta, so its file must name a base: pass base=")
 
 
 def read(header: Header, source: Source) -> Contents:
@@ -118,7 +148,8 @@ def read(header: Header, source: Source) -> Contents:
         contents = _from_catalogue(header, metadata, source)
     else:
         contents = _from_original(header, metadata, source)
-    for entry in contents.plain.entries:
+    # A delta may be of any size, and is bounded by its base.
+    for entry in contents.plain.entries if contents.base is None else ():
         if entry.nbytes > MAX_RATIO * (stored := contents.stored[entry.name].nbytes):
             raise CorruptDataError(
                 f"tensor {entry.name!r} declares {entry.nbytes} bytes, "
@@ -158,6 +189,8 @@ def _from_original(header: Header, metadata: dict[str, str], source: Source) -> 
         dict(zip(names, header.entries, strict=True)),
         dict(zip(names, heads, strict=True)),
         metadata.get(_DIGEST),
+        metadata.get(_BASE),
+        _ARCHIVE in metadata,
     )
 
 
@@ -179,6 +212,8 @@ def parse_head(contents: Contents, entry: Entry, data: memoryview) -> container.
         raise CorruptDataError("damaged head: it does not match the checksum in the file's header")
     if (head.dtype, head.shape) != entry.as_coded():
         raise CorruptDataError("its dtype or shape is not that of the original header")
+    if contents.base is None and codec_named(head.codec).needs_base:
+        raise CorruptDataError("it is a delta, but its file names no base")
     return head
 
 

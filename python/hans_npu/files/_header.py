@@ -40,7 +40,7 @@ _PICKLE = "a pickle checkpoint, which is never opened here: convert it to safete
 _OTHER_FORMATS = {
     b"version https://git-lfs": "a Git LFS pointer, not the weights: run 'git lfs pull'",
     b"GGUF": "a GGUF file, and only safetensors files are supported",
-    b"PK\x03\x04": f"a zip archive such as {_PICKLE}",
+    b"PK\x03\x04": f"a zip archive such as {_PICKLE}, or store it with --archive",
     **{bytes([0x80, protocol]): _PICKLE for protocol in range(2, 6)},
     **dict.fromkeys([b"<!DOCTYPE", b"<!doctype", b"<html"], "a web page: download the file again"),
 }

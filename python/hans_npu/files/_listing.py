@@ -2,20 +2,24 @@
 
 import fnmatch
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from hans_npu._core import CorruptDataError
-from hans_npu.files import _header, _json
-from hans_npu.files._convert import Progress
+from hans_npu.files import _format, _header, _json
+from hans_npu.files._checkpoint import Checkpoint
 from hans_npu.files._source import Source, UnsupportedFileError, located
+from hans_npu.files._torch_files import TorchFile, could_be_torch_file
 from hans_npu.files.config import CONFIG_NAME
+
+# Called with the share of a job that is done, from 0 to 1.
+Progress = Callable[[float], None]
 
 # The records of the tools that fetched a model. Git's hold a second copy of its weights.
 _LEFT_OUT = (".git", ".cache")
 _INDEX = "*.safetensors.index*.json"
-_OTHER_WEIGHTS = (".bin", ".pt", ".pth", ".ckpt", ".gguf")
+_OTHER_WEIGHTS = (".bin", ".pt", ".pth", ".ckpt", ".distcp", ".gguf")
 
 
 @dataclass
@@ -26,6 +30,7 @@ class Listing:
     is_folder: bool
     sizes: dict[str, int] = field(default_factory=dict)
     weights: set[str] = field(default_factory=set)
+    torch_files: set[str] = field(default_factory=set)  # The weights that torch.save wrote.
     configs: set[str] = field(default_factory=set)  # Those that lie beside weights.
     # A second name for a file of the folder, and the one that it has above.
     links: dict[str, str] = field(default_factory=dict)
@@ -41,6 +46,9 @@ class Listing:
     def real(self, name: str) -> str:
         return self.links.get(name, name)
 
+    def open(self, name: str) -> Checkpoint:
+        return (TorchFile if name in self.torch_files else Checkpoint)(self.root / name)
+
     def in_turn(self, progress: Progress | None) -> Iterator[tuple[str, Progress]]:
         """Each file, with a callback that turns its own progress into that of the whole job."""
         total, done = sum(self.sizes.values()) or 1, 0
@@ -55,19 +63,34 @@ class Listing:
             done += size
 
 
-def list_model(path: Path) -> Listing:
+def list_model(path: Path, *, with_torch_files: bool = False) -> Listing:
+    """Archived torch files always count as weights, and plain ones only if asked."""
     if not path.is_dir():
-        return Listing(path.parent, False, {path.name: path.stat().st_size}, {path.name})
+        listing = Listing(path.parent, False, {path.name: path.stat().st_size})
+        _find_torch_files(listing, with_torch_files)
+        listing.weights.add(path.name)
+        return listing
     listing = Listing(path, True)
     _walk(listing, "", ())
     _find_links(listing)
     _find_weights(listing)
+    _find_torch_files(listing, with_torch_files)
     if not listing.weights:
         raise UnsupportedFileError(f"{path}: has no safetensors file{_what_instead(listing)}")
     for name in listing.names():
         if fnmatch.fnmatch(posixpath.basename(name), _INDEX) and not _is_resource_fork(name):
             _check_index(listing, name)
     return listing
+
+
+def has_archives(path: Path) -> bool:
+    listing = list_model(path)
+    return any(_format.is_archive(_opening(listing.root / name)) for name in listing.weights)
+
+
+def _opening(path: Path) -> bytes:
+    with Source(path) as file:
+        return file.read(0, min(file.size, _format.OPENING_BYTES))
 
 
 def _walk(listing: Listing, folder: str, above: tuple[Path, ...]) -> None:
@@ -111,6 +134,24 @@ def _find_weights(listing: Listing) -> None:
             config = listing.real(posixpath.join(posixpath.dirname(name), CONFIG_NAME))
             if config in listing.sizes:
                 listing.configs.add(config)
+
+
+def _find_torch_files(listing: Listing, plain_too: bool) -> None:
+    """By their contents, since they go by many suffixes."""
+    maybe = []
+    for name in listing.sizes.keys() - listing.weights:
+        opening = _opening(listing.root / name)
+        if _format.is_archive(opening):
+            listing.weights.add(name)
+        elif plain_too and could_be_torch_file(name, opening):
+            maybe.append(name)
+    for name in maybe:
+        with TorchFile(listing.root / name) as torch_file:
+            if torch_file.has_storages():
+                listing.torch_files.add(name)
+    if not (listing.weights or listing.torch_files):
+        listing.torch_files.update(maybe)
+    listing.weights |= listing.torch_files
 
 
 def _is_resource_fork(name: str) -> bool:

@@ -71,14 +71,14 @@ def require_no_loop(target: Path) -> None:
             raise FileExistsError(f"{target}: leads into a loop of links") from None
 
 
-def require_apart(target: Path, sources: Iterable[Path]) -> None:
+def require_apart(target: Path, sources: Iterable[Path], role: str = "source") -> None:
     """Refuse a target that is, holds or lies inside any source, by whatever links."""
     real_target = Path(os.path.realpath(target))
     for source in sources:
         real = Path(os.path.realpath(source))
         if real_target.is_relative_to(real) or real.is_relative_to(real_target):
             raise FileExistsError(
-                f"{target}: overlaps the source {source}, which is never written to"
+                f"{target}: overlaps the {role} {source}, which is never written to"
             )
 
 

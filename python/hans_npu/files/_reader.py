@@ -8,10 +8,12 @@ from hans_npu._codecs import DEFAULT, codec_for, codec_named
 from hans_npu._codecs.rows import select
 from hans_npu._runtime.memory import copy_bits, empty
 from hans_npu.compressed import CompressedTensor, compress, decompress
+from hans_npu.files._base import GivenBase, attach, open_base
 from hans_npu.files._buffers import Scratch, batches, lasting_rows
 from hans_npu.files._checkpoint import Checkpoint
 from hans_npu.files._header import Entry
 from hans_npu.files._source import StrPath, UnsupportedFileError
+from hans_npu.files._writer import require_codec
 
 Device = torch.device | str | int
 
@@ -19,11 +21,29 @@ Device = torch.device | str | int
 class safe_open:
     """An open file, with the calls of `safetensors.safe_open`. Threads may share it."""
 
-    def __init__(self, filename: StrPath, framework: str = "pt", device: Device = "cpu") -> None:
+    def __init__(
+        self,
+        filename: StrPath,
+        framework: str = "pt",
+        device: Device = "cpu",
+        *,
+        base: GivenBase = None,
+    ) -> None:
         if framework not in ("pt", "torch", "pytorch"):
             raise ValueError(f"framework must be 'pt', not {framework!r}")
         self._device = torch.device(device)
         self._file = Checkpoint(filename)
+        try:
+            if self._file.is_archive:
+                raise UnsupportedFileError(
+                    f"{filename}: is an archived torch file: restore it with 'hans-npu decompress' "
+                    "or hans_npu.restored, and use torch.load"
+                )
+            if self._file.base_name is not None:
+                attach(open_base(base), self._file)
+        except BaseException:
+            self.close()
+            raise
         self._entries = {entry.name: entry for entry in self._file.plain.entries}
 
     def __enter__(self) -> "safe_open":
@@ -52,7 +72,7 @@ class safe_open:
 
     def get_tensor(self, name: str) -> torch.Tensor:
         entry = self._entry(name)
-        if self.is_compressed and self._device.type == "npu":
+        if self.is_compressed and self._device.type == "npu" and not self._file.is_delta(entry):
             return decompress(self.get_compressed(name))
         return self._file.read_tensor(entry).to(self._device)
 
@@ -69,11 +89,14 @@ class safe_open:
     def get_compressed(self, name: str, codec: str | None = None) -> CompressedTensor:
         """The tensor, verified and still compressed. One from a plain file is compressed now.
 
-        With `codec`, one that is stored otherwise is coded anew, if that codec takes its dtype.
+        A delta is coded anew, to stand alone. With `codec`, so is any that is stored in another.
         """
         entry = self._entry(name)
+        require_codec(codec or DEFAULT.name)
         wanted = codec_for(codec_named(codec or DEFAULT.name), entry.as_coded()[0]).name
-        if self.is_compressed and (codec is None or self._file.codec_of(entry) == wanted):
+        if self.is_compressed and (
+            self._file.codec_of(entry) == wanted if codec else not self._file.is_delta(entry)
+        ):
             return self._file.read_compressed(entry).to(self._device)
         return compress(self._file.read_tensor(entry), wanted).to(self._device)
 
@@ -124,19 +147,33 @@ class TensorSlice:
 
 @overload
 def load_file(
-    filename: StrPath, device: Device = ..., *, compressed: Literal[False] = ...
+    filename: StrPath,
+    device: Device = ...,
+    *,
+    compressed: Literal[False] = ...,
+    base: GivenBase = ...,
 ) -> dict[str, torch.Tensor]: ...
 @overload
 def load_file(
-    filename: StrPath, device: Device = ..., *, compressed: Literal[True], codec: str | None = ...
+    filename: StrPath,
+    device: Device = ...,
+    *,
+    compressed: Literal[True],
+    codec: str | None = ...,
+    base: GivenBase = ...,
 ) -> dict[str, CompressedTensor]: ...
 def load_file(
-    filename: StrPath, device: Device = "cpu", *, compressed: bool = False, codec: str | None = None
+    filename: StrPath,
+    device: Device = "cpu",
+    *,
+    compressed: bool = False,
+    codec: str | None = None,
+    base: GivenBase = None,
 ) -> dict[str, torch.Tensor] | dict[str, CompressedTensor]:
     """Every tensor of a file, verified. With `compressed`, as `get_compressed` gives them."""
     if codec is not None and not compressed:
         raise ValueError("codec needs compressed=True: a plain tensor has none")
-    with safe_open(filename, device=device) as file:
+    with safe_open(filename, device=device, base=base) as file:
         if compressed:
             return {name: file.get_compressed(name, codec) for name in file.offset_keys()}
         return file.get_tensors()

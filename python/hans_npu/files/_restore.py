@@ -8,10 +8,10 @@ from pathlib import Path
 
 from hans_npu._core import CorruptDataError
 from hans_npu.files import _convert, _json, _manifest, config
+from hans_npu.files._base import GivenBase, MissingBaseError, attach, open_base
 from hans_npu.files._checkpoint import Checkpoint
-from hans_npu.files._convert import Progress
 from hans_npu.files._destination import writing
-from hans_npu.files._listing import list_model
+from hans_npu.files._listing import Progress, list_model
 from hans_npu.files._source import Source, StrPath, UnsupportedFileError, located
 from hans_npu.files._summary import DamagedFilesError, FileSummary, Summary
 
@@ -24,29 +24,36 @@ def decompress_path(
     *,
     force: bool = False,
     allow_changes: bool = False,
+    base: GivenBase = None,
     progress: Progress | None = None,
 ) -> Summary:
     """Write the original files, byte for byte, or nothing.
 
     `allow_changes` accepts a folder in which files were edited, replaced or removed on purpose.
     """
-    return _Restorer(Path(source), allow_changes).write(target, force, progress, durable=True)
+    return _Restorer(Path(source), base, allow_changes).write(target, force, progress, durable=True)
 
 
-def verify_path(source: StrPath, *, progress: Progress | None = None) -> Summary:
+def verify_path(
+    source: StrPath, *, base: GivenBase = None, progress: Progress | None = None
+) -> Summary:
     """Do all that `decompress_path` does but write. The error lists every damaged file."""
-    return _Restorer(Path(source), allow_changes=False).verify(progress)
+    return _Restorer(Path(source), base, allow_changes=False).verify(progress)
 
 
 @contextlib.contextmanager
 def restored(
-    source: StrPath, *, allow_changes: bool = False, dir: StrPath | None = None
+    source: StrPath,
+    *,
+    base: GivenBase = None,
+    allow_changes: bool = False,
+    dir: StrPath | None = None,
 ) -> Iterator[Path]:
     """A plain copy of a compressed folder or file, for any loader, until the block ends.
 
     It is made under `dir`, or else where `tempfile` puts things. A plain source is given as it is.
     """
-    restorer = _Restorer(Path(source), allow_changes)
+    restorer = _Restorer(Path(source), base, allow_changes)
     if not restorer.is_compressed():
         yield Path(source)
         return
@@ -61,7 +68,7 @@ def restored(
 
 
 class _Restorer:
-    def __init__(self, source: Path, allow_changes: bool) -> None:
+    def __init__(self, source: Path, base: GivenBase, allow_changes: bool) -> None:
         self.source, self.allow_changes = source, allow_changes
         self.listing = listing = list_model(source)
         manifests = list(
@@ -77,6 +84,7 @@ class _Restorer:
         # A blob of the hub's cache is known by its digest, if its links were copied as files.
         of_weights = {digest for name in listing.weights for digest in self.digests[name]}
         self.weights = listing.weights | {n for n, own in self.digests.items() if own & of_weights}
+        self.base = open_base(base)
         self.summary = Summary(left_out=listing.left_out)
 
     def is_compressed(self) -> bool:
@@ -94,7 +102,7 @@ class _Restorer:
         if missing := self._missing():
             raise DamagedFilesError(*missing)
         self._require_compressed()
-        with writing(self.listing, target, force, durable=durable) as destination:
+        with writing(self.listing, target, force, self.base, durable=durable) as destination:
             self.summary.output = destination.target
             for name, advance in self.listing.in_turn(progress):
                 path = None if name in self.manifests else destination.create(name)
@@ -107,6 +115,8 @@ class _Restorer:
         for name, advance in self.listing.in_turn(progress):
             try:
                 self._restore(name, None, advance)
+            except MissingBaseError:
+                raise
             except (CorruptDataError, UnsupportedFileError) as error:
                 problems.append(str(error))
         if problems:
@@ -140,8 +150,10 @@ class _Restorer:
             if file.contents is None:
                 return self._restore_other(name, path, progress)
             self._is_as_written(name, _convert.header_digest(file))
+            attach(self.base, file)
+            self.summary.base = self.summary.base or file.base_name
             _convert.restore_file(file, path, progress)
-            return file.plain.file_bytes
+            return file.plain_bytes
 
     def _restore_other(self, name: str, path: Path | None, progress: Progress) -> int:
         with Source(self.listing.root / name) as file:

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from hans_npu._codecs import codec_named
 from hans_npu.compressed import serialised
+from hans_npu.files._base import Base, GivenBase, open_base
 from hans_npu.files._checkpoint import Checkpoint
-from hans_npu.files._convert import Progress, compressed_tensors
-from hans_npu.files._listing import list_model
+from hans_npu.files._convert import compressed_tensors
+from hans_npu.files._listing import Progress, list_model
 from hans_npu.files._source import StrPath
+from hans_npu.files._writer import require_codec
 
 
 @dataclass
@@ -28,20 +29,30 @@ class ModelSizes:
     is_compressed: bool  # If not, the compressed sizes are what compressing gave, in memory.
     tensors: list[TensorSize]
     other_bytes: int  # Headers, and files that are not safetensors.
+    bases: list[str]  # The models that its deltas need.
 
 
-def measure(path: StrPath, *, codec: str = "dense", progress: Progress | None = None) -> ModelSizes:
-    codec_named(codec)
-    listing = list_model(Path(path))
-    sizes = ModelSizes(True, [], 0)
+def measure(
+    path: StrPath,
+    *,
+    codec: str = "dense",
+    base: GivenBase = None,
+    archive: bool = False,
+    progress: Progress | None = None,
+) -> ModelSizes:
+    require_codec(codec)
+    listing, opened = list_model(Path(path), with_torch_files=archive), open_base(base)
+    sizes = ModelSizes(True, [], 0, [])
     for name, advance in listing.in_turn(progress):
         if name not in listing.weights:
             sizes.other_bytes += listing.sizes[name]
             continue
-        with Checkpoint(listing.root / name) as file:
+        with listing.open(name) as file:
             sizes.is_compressed &= file.contents is not None
-            sizes.other_bytes += len(file.header.raw)
-            stored = _as_stored(file, codec, advance)
+            sizes.other_bytes += 0 if file.is_torch_file else len(file.header.raw)
+            if file.base_name not in (None, *sizes.bases):
+                sizes.bases.append(str(file.base_name))
+            stored = _as_stored(file, codec, opened, advance)
             sizes.tensors += [
                 TensorSize(name, entry.name, entry.dtype, entry.shape, entry.nbytes, *how)
                 for entry, how in zip(file.plain.entries, stored, strict=True)
@@ -49,9 +60,13 @@ def measure(path: StrPath, *, codec: str = "dense", progress: Progress | None = 
     return sizes
 
 
-def _as_stored(file: Checkpoint, codec: str, progress: Progress) -> Iterator[tuple[int, str]]:
+def _as_stored(
+    file: Checkpoint, codec: str, base: Base | None, progress: Progress
+) -> Iterator[tuple[int, str]]:
     """The bytes and the codec of each tensor."""
     if file.contents is not None:
         return ((file.stored(e).nbytes, file.codec_of(e)) for e in file.plain.entries)
-    tensors = compressed_tensors(file, codec, progress)
+    tensors = compressed_tensors(
+        file, codec, base.earlier_for(file.path) if base else None, progress
+    )
     return map(lambda c: (sum(map(len, serialised(c))), c.codec), tensors)

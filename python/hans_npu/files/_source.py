@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from hans_npu import _core
+from hans_npu._codecs.protocol import WrongBaseError
 from hans_npu._core import CorruptDataError
 
 # Files are stamped by a clock that may tick this slowly.
@@ -28,7 +29,7 @@ class UnsupportedFileError(ValueError):
 def located(place: object) -> Iterator[None]:
     try:
         yield
-    except (CorruptDataError, UnsupportedFileError) as error:
+    except (CorruptDataError, UnsupportedFileError, WrongBaseError) as error:
         error.args = (f"{place}: {error}",)
         raise
 
@@ -80,6 +81,14 @@ class Source:
         if any(getattr(now, label) != getattr(self._opened, label) for label in labels):
             return True
         return not (os.path.exists(self.path) and os.path.samestat(now, os.stat(self.path)))
+
+    @contextlib.contextmanager
+    def reopened(self) -> Iterator[None]:
+        """After `close`, and for one thread at a time."""
+        with open(self.path, "rb", buffering=0) as self._file:
+            if not os.path.samestat(self._opened, os.fstat(self._file.fileno())):
+                raise CorruptDataError(f"{self.path}: was replaced while it was being read")
+            yield
 
     def close(self) -> None:
         self._file.close()

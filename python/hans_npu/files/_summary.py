@@ -21,6 +21,7 @@ class Summary:
     left_out: list[str] = field(default_factory=list)  # Such as .git.
     unchecked: list[str] = field(default_factory=list)  # Files that no checksum vouches for.
     codecs: dict[str, int] = field(default_factory=dict)  # How many tensors each compressed.
+    base: str | None = None  # The model that the compressed form needs.
 
 
 class DamagedFilesError(CorruptDataError):

@@ -12,11 +12,11 @@ from hans_npu._codecs import codec_for, codec_named
 from hans_npu._codecs.protocol import Meanwhile
 from hans_npu.compressed import CompressedTensor, encode_each
 from hans_npu.files import _access, _format, _header, _output
+from hans_npu.files._base import GivenBase, Storable, open_base
 from hans_npu.files._buffers import Scratch, batches
+from hans_npu.files._checkpoint import Earlier
 from hans_npu.files._header import Entry, Header
 from hans_npu.files._source import StrPath
-
-Storable = torch.Tensor | CompressedTensor
 
 
 def save_file(
@@ -25,37 +25,69 @@ def save_file(
     metadata: dict[str, str] | None = None,
     *,
     codec: str = "dense",
+    base: GivenBase = None,
 ) -> None:
     """Write a compressed safetensors file, whole or not at all.
 
     CompressedTensors are stored as they are. Tensors may have any strides and share memory.
+    With `base`, an earlier file, folder or dict, each tensor that it also has is stored as a delta.
     """
-    codec_named(codec)
+    require_codec(codec)
     plain = _plain_header(tensors, metadata)
     target = Path(filename).absolute()
     _output.require_no_loop(target)
     if target.exists() and not target.is_file():
         raise FileExistsError(f"{filename}: exists, and is not a file")
 
+    earlier = None
+    if opened := open_base(base):
+        _output.require_apart(target, opened.paths, "base")
+        earlier = opened.earlier_for(target)
+    else:
+        for name, x in tensors.items():
+            if isinstance(x, CompressedTensor):
+                _format.require_whole(name, x)
+
     with _output.staged(target) as new:
         if target.exists():
             _access.create_private(new)
         with new.open("wb") as file:
-            writer = _format.Writer(file, plain)
+            writer = _format.Writer(file, plain, base=earlier.name if earlier else None)
             # Writing takes one thread, so a batch is written during the next one's coding.
             ready: list[CompressedTensor] = []
             scratches = itertools.cycle((Scratch(), Scratch()))
             for batch in batches(plain.entries):
                 given = [tensors[entry.name] for entry in batch]
-                ready = compress_each(given, codec, next(scratches), partial(writer.add, ready))
+                write, bases = partial(writer.add, ready), bases_of(batch, given, earlier)
+                ready = compress_each(given, codec, next(scratches), write, bases)
+                del bases
             writer.add(ready)
             writer.finish()
         _access.grant(new, target)
         _output.publish(new, target, durable=False)
 
 
+def require_codec(name: str) -> None:
+    if codec_named(name).needs_base:
+        raise ValueError(f"codec is for the tensors that have no base: pass base=, not {name!r}")
+
+
+def bases_of(
+    entries: Sequence[Entry], tensors: Sequence[Storable], earlier: Earlier | None
+) -> list[torch.Tensor | None] | None:
+    """For those that are not compressed yet."""
+    if earlier is None:
+        return None
+    plain = (e for e, x in zip(entries, tensors, strict=True) if isinstance(x, torch.Tensor))
+    return [next(earlier.versions(entry), None) for entry in plain]
+
+
 def compress_each(
-    tensors: Sequence[Storable], codec: str, scratch: Scratch, meanwhile: Meanwhile = None
+    tensors: Sequence[Storable],
+    codec: str,
+    scratch: Scratch,
+    meanwhile: Meanwhile = None,
+    bases: Sequence[torch.Tensor | None] | None = None,
 ) -> list[CompressedTensor]:
     """With `codec` where it takes the dtype, and dense elsewhere. Payloads may lie in `scratch`."""
     wanted = codec_named(codec)
@@ -63,8 +95,10 @@ def compress_each(
         x if x.device.type == "npu" else x.cpu() for x in tensors if isinstance(x, torch.Tensor)
     ]
     codecs = [codec_for(wanted, x.dtype) for x in plain]
+    if bases is not None:
+        bases = [b if b is None else b.to(x.device) for x, b in zip(plain, bases, strict=True)]
     # `compress` gives each stream new memory, whose page faults would be a third of a save.
-    coded = iter(encode_each(plain, codecs, None, scratch.take, meanwhile))
+    coded = iter(encode_each(plain, codecs, None, scratch.take, meanwhile, bases))
     return [next(coded) if isinstance(x, torch.Tensor) else x for x in tensors]
 
 
