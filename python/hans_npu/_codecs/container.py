@@ -1,5 +1,6 @@
 """The head that gives a payload its shape, dtype and checksums. See docs/compression.md."""
 
+import functools
 import math
 import struct
 from collections.abc import Sequence
@@ -60,19 +61,27 @@ def head_bound(rank: int, payload_bytes: int) -> int:
 
 
 def pack_head(codec: str, dtype: torch.dtype, shape: Sequence[int], payload: memoryview) -> bytes:
+    opening, seed = _opening(codec, dtype, tuple(shape), len(payload))
+    return opening + b"".join(map(_CHECKSUM.pack, _checksums(payload, seed, 0)))
+
+
+@functools.lru_cache(maxsize=1024)
+def _opening(
+    codec: str, dtype: torch.dtype, shape: tuple[int, ...], payload_bytes: int
+) -> tuple[bytes, int]:
+    """A head up to the checksums of its chunks, and their seed."""
     if len(shape) > MAX_RANK:
         raise ValueError(f"at most {MAX_RANK} dimensions can be stored, not {len(shape)}")
     head = bytearray(
         _START.pack(MAGIC, VERSION, CODECS.index(codec), DTYPES.index(dtype), len(shape))
     )
-    for number in (len(payload), *shape):
+    for number in (payload_bytes, *shape):
         while number >= 0x80:
             head.append(number & 0x7F | 0x80)
             number >>= 7
         head.append(number)
     seed = xxh3_64_intdigest(head)
-    checksums = _checksums(payload, seed, 0)
-    return bytes(head) + struct.pack(f"<{1 + len(checksums)}Q", seed, *checksums)
+    return bytes(head) + _CHECKSUM.pack(seed), seed
 
 
 def parse_head(data: memoryview, container_bytes: int) -> Head:

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -114,7 +115,7 @@ class Base:
 def open_base(given: GivenBase) -> Base | None:
     if given is None:
         return None
-    chain = given if isinstance(given, list | tuple) else [given]
+    chain: Sequence[Any] = given if isinstance(given, list | tuple) else [given]
     for each in chain:
         if not isinstance(each, str | os.PathLike | Mapping):
             raise TypeError(

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -14,8 +15,8 @@ from hans_npu._codecs.protocol import WrongBaseError
 from hans_npu._core import CorruptDataError
 from hans_npu._runtime.lasting import lasting_empty
 from hans_npu.compressed import CompressedTensor, decode_into, decompress, require_consistent
-from hans_npu.files import _format, _header, _json
-from hans_npu.files._buffers import Scratch, as_tensor
+from hans_npu.files import _format, _header, _json, _small
+from hans_npu.files._buffers import Rows, Scratch, as_tensor
 from hans_npu.files._catalogue import SEAL_BYTES
 from hans_npu.files._header import Entry, Header
 from hans_npu.files._source import Source, StrPath, located
@@ -51,6 +52,7 @@ class Checkpoint(Source):
         self.base_name = self.contents.base if self.contents else None
         self.earlier: Earlier | None = None  # To be set if there is a base.
         self.is_archive = self.contents is not None and self.contents.is_archive
+        self._small = _small.Decoder(self.contents) if self.contents else None
         self._data_at = 0 if self.is_torch_file else len(self.header.raw)
 
     @property
@@ -70,30 +72,29 @@ class Checkpoint(Source):
 
     def read_tensor(self, entry: Entry, out: torch.Tensor | None = None) -> torch.Tensor:
         if self.contents is None:
-            return self._read_plain(entry, np.empty(entry.nbytes, np.uint8))
+            return as_tensor(self._read_plain(entry, 0, entry.nbytes), *entry.as_coded())
         if self.is_delta(entry):
             return self._read_delta(entry, out)
         compressed = self.read_compressed(entry)
         with self._at(entry):
             return decompress(compressed, out)
 
-    def read_batch(
-        self, entries: Sequence[Entry], rows: Sequence[np.ndarray], scratch: Scratch
-    ) -> list[torch.Tensor]:
-        """Fill `rows` with the plain bytes of consecutive tensors, and return them as tensors."""
-        if self.contents is None:
-            return list(map(self._read_plain, entries, rows))
-        tensors = [as_tensor(row, *e.as_coded()) for row, e in zip(rows, entries, strict=True)]
-        if self.base_name is not None:
-            return list(map(self.read_tensor, entries, tensors))
-        try:
-            self._decode_together(entries, scratch, tensors)
-        except CorruptDataError:
-            # One at a time, to name the tensor.
-            for entry in entries:
-                self.read_tensor(entry)
-            raise
-        return tensors
+    def read_batch(self, entries: Sequence[Entry], rows: Rows, scratch: Scratch) -> None:
+        """Fill `rows` with the plain bytes of consecutive tensors."""
+        if self._small is None:
+            with located(self.path):
+                self._read_plain_rows(entries, rows, scratch)
+                self.require_unchanged()
+            return
+        if self.base_name is None:
+            with contextlib.suppress(CorruptDataError):
+                stored = self._read_together(entries, scratch)
+                if not (_small.suits(entries) and self._small.decode(entries, stored, rows)):
+                    self._decode_together(entries, stored, rows.tensors(entries))
+                return
+        # One at a time, which also names the tensor that is damaged.
+        for entry, out in zip(entries, rows.tensors(entries), strict=True):
+            self.read_tensor(entry, out)
 
     def read_compressed(self, entry: Entry) -> CompressedTensor:
         with self._at(entry):
@@ -114,13 +115,11 @@ class Checkpoint(Source):
             return self.read_tensor(entry)[start:stop]
         dtype, shape = entry.as_coded()
         row_values = math.prod(shape[1:])
-        first, count = start * row_values, (stop - start) * row_values
+        if self.contents is None:
+            row_bytes = row_values * dtype.itemsize
+            row = self._read_plain(entry, start * row_bytes, (stop - start) * row_bytes)
+            return as_tensor(row, dtype, (stop - start, *shape[1:]))
         with self._at(entry):
-            if self.contents is None:
-                row = np.empty(count * dtype.itemsize, np.uint8)
-                self._read_stored(entry, row, first * dtype.itemsize)
-                self.require_unchanged()
-                return as_tensor(row, dtype, (stop - start, *shape[1:]))
             head = self._read_head(entry)
             # Only the pages that are read into take memory.
             row = np.empty(head.payload_bytes, np.uint8)
@@ -154,11 +153,11 @@ class Checkpoint(Source):
             )
 
     def _decode_together(
-        self, entries: Sequence[Entry], scratch: Scratch, outs: Sequence[torch.Tensor]
+        self, entries: Sequence[Entry], stored: Rows, outs: Sequence[torch.Tensor]
     ) -> None:
         assert self.contents is not None
         containers = []
-        for entry, row in zip(entries, self._read_containers(entries, scratch), strict=True):
+        for entry, row in zip(entries, stored.arrays(), strict=True):
             head = _format.parse_head(self.contents, entry, row.data)
             containers.append((head, row[head.size :]))
         compressed = [_wrapped(*container) for container in containers]
@@ -177,24 +176,35 @@ class Checkpoint(Source):
         else:
             decode_into(compressed, outs, verify)
 
-    def _read_containers(self, entries: Sequence[Entry], scratch: Scratch) -> list[np.ndarray]:
+    def _read_together(self, entries: Sequence[Entry], scratch: Scratch) -> Rows:
         """With one read if they are neighbours, since each may be too small for threads."""
-        stored = [self.stored(entry) for entry in entries]
-        start, end = min(s.start for s in stored), max(s.end for s in stored)
-        if end - start <= sum(s.nbytes + SEAL_BYTES for s in stored):
-            [room] = scratch.take([end - start])
-            self.read_into(room, self._data_at + start)
-            return [room[s.start - start : s.end - start] for s in stored]
-        rows = scratch.take(s.nbytes for s in stored)
-        for entry, row in zip(entries, rows, strict=True):
+        places = self.contents.stored if self.contents else None
+        *_, starts, ends = zip(
+            *([places[e.name] for e in entries] if places else entries), strict=True
+        )
+        first, end, sizes = min(starts), max(ends), list(map(operator.sub, ends, starts))
+        if end - first <= sum(sizes) + SEAL_BYTES * len(sizes):
+            [room] = scratch.take([end - first])
+            self.read_into(room, self._data_at + first)
+            return Rows(room, [start - first for start in starts], sizes)
+        rows = scratch.rows(sizes)
+        for entry, row in zip(entries, rows.arrays(), strict=True):
             self._read_stored(entry, row)
         return rows
 
-    def _read_plain(self, entry: Entry, row: np.ndarray) -> torch.Tensor:
+    def _read_plain_rows(self, entries: Sequence[Entry], rows: Rows, scratch: Scratch) -> None:
+        if len(arrays := rows.joined()) == 1:
+            self._read_stored(entries[0], arrays[0])
+            return
+        for row, stored in zip(arrays, self._read_together(entries, scratch).arrays(), strict=True):
+            row[:] = stored
+
+    def _read_plain(self, entry: Entry, at: int, size: int) -> np.ndarray:
+        row = np.empty(size, np.uint8)
         with self._at(entry):
-            self._read_stored(entry, row)
+            self._read_stored(entry, row, at)
             self.require_unchanged()  # No checksum would tell the old bytes from the new.
-        return as_tensor(row, *entry.as_coded())
+        return row
 
     def _read_head(self, entry: Entry) -> Head:
         assert self.contents is not None

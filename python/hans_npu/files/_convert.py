@@ -2,22 +2,21 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import numpy as np
-import torch
 from xxhash import xxh3_128
 
 from hans_npu._core import CorruptDataError
 from hans_npu.compressed import CompressedTensor
-from hans_npu.files import _format
-from hans_npu.files._buffers import Scratch, batches
+from hans_npu.files import _format, _small
+from hans_npu.files._buffers import Rows, Scratch, batches
 from hans_npu.files._checkpoint import Checkpoint, Earlier
+from hans_npu.files._format import Serialised
 from hans_npu.files._header import Entry
 from hans_npu.files._listing import Progress
 from hans_npu.files._source import Source, located
-from hans_npu.files._writer import bases_of, compress_each
+from hans_npu.files._writer import WRITE_BUFFER_BYTES, bases_of, compress_each
 
 _COPY_BYTES = 1 << 20
 
@@ -28,14 +27,20 @@ def compressed_tensors(
     earlier: Earlier | None,
     progress: Progress,
     digest: xxh3_128 | None = None,
-) -> Iterator[CompressedTensor]:
+) -> Iterator[CompressedTensor | Serialised]:
     """Each lasts only until the next is asked for."""
     streams = Scratch()
-    for batch, rows, tensors in _plain_batches(source, progress):
+    for batch, rows in _plain_batches(source, progress):
         if digest is not None:
-            for row in rows:
+            for row in rows.joined():
                 digest.update(row.data)
-        yield from compress_each(tensors, codec, streams, None, bases_of(batch, tensors, earlier))
+        if earlier is None and _small.suits(batch) and _small.is_the_codec(codec, batch):
+            yield from _small.encode(batch, rows.spans(), streams)
+        else:
+            tensors = rows.tensors(batch)
+            yield from compress_each(
+                tensors, codec, streams, None, bases_of(batch, tensors, earlier)
+            )
 
 
 def compress_file(
@@ -46,7 +51,7 @@ def compress_file(
     Returns how many tensors each codec took, and the `header_digest` of the result.
     """
     digest, base = xxh3_128(source.opening), earlier.name if earlier else None
-    with path.open("wb") as file:
+    with path.open("wb", WRITE_BUFFER_BYTES) as file:
         writer = _format.Writer(
             file, source.plain, digest, base=base, is_archive=source.is_torch_file
         )
@@ -73,8 +78,8 @@ def restore_file(source: Checkpoint, path: Path | None, progress: Progress) -> N
 
     def pieces() -> Iterator[bytes | memoryview]:
         yield source.opening
-        for _, rows, _ in _plain_batches(source, progress):
-            yield from (row.data for row in rows)
+        for _, rows in _plain_batches(source, progress):
+            yield from (row.data for row in rows.joined())
 
     if source.contents.digest not in (_pour(pieces(), path), None):
         raise CorruptDataError(f"{source.path}: does not decode to the file that was compressed")
@@ -106,10 +111,11 @@ def _pour(pieces: Iterator[bytes | memoryview], path: Path | None) -> str:
 
 def _plain_batches(
     source: Checkpoint, progress: Progress
-) -> Iterator[tuple[list[Entry], list[np.ndarray], list[torch.Tensor]]]:
-    """Each batch as bytes and as tensors, in memory that the next one reuses."""
+) -> Iterator[tuple[Sequence[Entry], Rows]]:
+    """Each batch and its bytes, in memory that the next one reuses."""
     values, containers = Scratch(), Scratch()
     for batch in batches(source.plain.entries):
-        rows = values.take(entry.nbytes for entry in batch)
-        yield batch, rows, source.read_batch(batch, rows, containers)
+        rows = values.rows([entry.end - entry.start for entry in batch])
+        source.read_batch(batch, rows, containers)
+        yield batch, rows
         progress(batch[-1].end / source.plain.file_bytes)

@@ -1,6 +1,7 @@
 """How a compressed file's header describes the plain file inside it. See docs/checkpoints.md."""
 
 import base64
+import itertools
 import struct
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -46,6 +47,18 @@ class Contents(NamedTuple):
     is_archive: bool = False  # If so, `plain` is made up, and the tensors are the whole original.
 
 
+class Serialised(NamedTuple):
+    """A container in its two parts."""
+
+    codec: str
+    head: bytes
+    payload: memoryview
+
+    @classmethod
+    def of(cls, c: "CompressedTensor | Serialised") -> "Serialised":
+        return c if isinstance(c, Serialised) else cls(c.codec, *serialised(c))
+
+
 def is_compressed(header: Header) -> bool:
     # By any key, so that one damaged key cannot pass the containers off as weights.
     return any(key.startswith(KEY_PREFIX) for key in header.metadata or ())
@@ -79,15 +92,14 @@ class Writer:
         self._room = len(self._header(bounds, [0] * len(bounds)))
         file.seek(self._room)
 
-    def add(self, tensors: Iterable[CompressedTensor]) -> None:
-        for c in tensors:
-            head, payload = serialised(c)
-            self.codecs[c.codec] += 1
+    def add(self, tensors: Iterable[CompressedTensor | Serialised]) -> None:
+        for codec, head, payload in map(Serialised.of, tensors):
+            self.codecs[codec] += 1
             self._file.write(head)
             self._file.write(payload)
             self._sizes.append(len(head) + len(payload))
             self._heads.append(xxh3_64_intdigest(head))
-            del c, payload  # Or it would stay in memory while the next is made.
+            del payload  # Or it would stay in memory while the next is made.
 
     def finish(self) -> None:
         if not any(codec_named(name).needs_base for name in self.codecs):
@@ -108,12 +120,12 @@ class Writer:
         metadata[_HEADS] = _text(struct.pack(f"<{len(heads)}Q", *heads))
         if self._digest is not None:
             metadata[_DIGEST] = self._digest.hexdigest()
-        entries, start = [], 0
-        for entry, stored in zip(self._plain.entries, sizes, strict=True):
-            entries.append(
-                Entry(entry.name, "U8", _unusable(entry.shape, stored), start, start + stored)
+        entries = (
+            (entry.name, "U8", _unusable(entry.shape, stored), end - stored, end)
+            for entry, stored, end in zip(
+                self._plain.entries, sizes, itertools.accumulate(sizes), strict=True
             )
-            start += stored
+        )
         return _header.pack(metadata, entries, size)
 
 
@@ -150,10 +162,10 @@ def read(header: Header, source: Source) -> Contents:
         contents = _from_original(header, metadata, source)
     # A delta may be of any size, and is bounded by its base.
     for entry in contents.plain.entries if contents.base is None else ():
-        if entry.nbytes > MAX_RATIO * (stored := contents.stored[entry.name].nbytes):
+        size = entry.end - entry.start
+        if size > MAX_RATIO and size > MAX_RATIO * (stored := contents.stored[entry.name].nbytes):
             raise CorruptDataError(
-                f"tensor {entry.name!r} declares {entry.nbytes} bytes, "
-                f"which cannot be held in {stored}"
+                f"tensor {entry.name!r} declares {size} bytes, which cannot be held in {stored}"
             )
     return contents
 
@@ -220,7 +232,7 @@ def parse_head(contents: Contents, entry: Entry, data: memoryview) -> container.
 def _unusable(shape: Sequence[int], size: int) -> tuple[int, ...]:
     """A shape of another rank than the tensor's, which no loader can match or broadcast to it."""
     rank = len(shape)
-    return (size, *[1] * (max(rank, 1) if rank < _header.MAX_RANK else 1))
+    return (size,) + (1,) * (rank if 0 < rank < _header.MAX_RANK else 1)
 
 
 def _size_bound(entry: Entry) -> int:

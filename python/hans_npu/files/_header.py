@@ -4,8 +4,13 @@ It is parsed here because the safetensors library shows neither the header's byt
 and refuses a file with a dtype that it does not know.
 """
 
+import contextlib
+import functools
+import itertools
 import json
 import math
+import operator
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypeGuard
@@ -35,6 +40,11 @@ _DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
 # The header counts fp4 values, and torch counts pairs of them along the last dimension.
 _FP4, _FP4_PAIRS = "F4", torch.float4_e2m1fn_x2
 _OPAQUE_WORDS = {2: torch.uint16, 4: torch.uint32, 8: torch.uint64}
+
+_COMPACT_ENTRY = re.compile(
+    r'"([^"\\\0-\x1f]*)":\{("dtype":"\w+","shape":\[[\d,]*\]),'
+    r'"data_offsets":\[(\d+),(0|[1-9]\d{0,17})\]\}'
+)
 
 _PICKLE = "a pickle checkpoint, which is never opened here: convert it to safetensors first"
 _OTHER_FORMATS = {
@@ -94,12 +104,20 @@ def describe(dtype: torch.dtype, shape: Sequence[int]) -> tuple[str, tuple[int, 
     return _DTYPE_NAMES[dtype], tuple(shape)
 
 
-def pack(metadata: dict[str, str] | None, entries: Iterable[Entry], size: int = 0) -> bytes:
+def pack(
+    metadata: dict[str, str] | None,
+    entries: Iterable[tuple[str, str, tuple[int, ...], int, int]],
+    size: int = 0,
+) -> bytes:
     """A raw header, padded to a multiple of 8 bytes and to `size`."""
-    fields: dict[str, Any] = {} if metadata is None else {METADATA: metadata}
-    for name, dtype, shape, start, end in entries:
-        fields[name] = {"dtype": dtype, "shape": shape, "data_offsets": (start, end)}
-    text = json.dumps(fields, ensure_ascii=False, separators=(",", ":")).encode()
+    dump = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+    kind = functools.cache(lambda dtype, shape: f'"dtype":{dump(dtype)},"shape":{dump(shape)}')
+    fields = [] if metadata is None else [f'"{METADATA}":{dump(metadata)}']
+    fields += [
+        f'{dump(name)}:{{{kind(dtype, shape)},"data_offsets":[{start},{end}]}}'
+        for name, dtype, shape, start, end in entries
+    ]
+    text = f"{{{','.join(fields)}}}".encode()
     text = text.ljust(max(len(text) + -len(text) % 8, size - LENGTH_BYTES))
     if len(text) > _json.MAX_BYTES:
         raise UnsupportedFileError(
@@ -136,6 +154,42 @@ def read(source: Source) -> Header:
 
 
 def parse(raw: bytes) -> Header:
+    with contextlib.suppress(ValueError, RecursionError):
+        if header := _parse_compact(raw):
+            return header
+    return _parse_any(raw)
+
+
+def _parse_compact(raw: bytes) -> Header | None:
+    """Several times faster, for a header that is written as safetensors and `pack` write it."""
+    if not (data := raw[LENGTH_BYTES:]).isascii() or b"\\u" in data:
+        return None
+    text, at, metadata = data.decode(), 0, None
+    if text.startswith(opening := f'{{"{METADATA}":'):
+        decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
+        metadata, at = decoder.raw_decode(text, len(opening))
+        if not is_metadata(metadata):
+            return None
+    parts = _COMPACT_ENTRY.split(text[at:])
+    (first, *between, last), names, kinds, starts, ends = (parts[n::5] for n in range(5))
+    is_one_object = (
+        first == ("," if at else "{") and set(between) <= {","} and last.rstrip(" ") == "}"
+    )
+    if not is_one_object or len({METADATA, *names}) <= len(names) or starts != ["0", *ends[:-1]]:
+        return None
+    stops = list(map(int, ends))
+    begins = [0, *stops[:-1]]
+    sized = list(zip(kinds, map(operator.sub, stops, begins), strict=True))
+    checked = {
+        (kind, size): _entry("", json.loads(f'{{{kind},"data_offsets":[0,{size}]}}'))
+        for kind, size in set(sized)
+    }
+    _, dtypes, shapes, _, _ = zip(*map(checked.__getitem__, sized), strict=True)
+    fields = zip(names, dtypes, shapes, begins, stops, strict=True)
+    return Header(raw, metadata, list(map(tuple.__new__, itertools.repeat(Entry), fields)))
+
+
+def _parse_any(raw: bytes) -> Header:
     try:
         fields = json.loads(raw[LENGTH_BYTES:].decode(), object_pairs_hook=_without_repeats)
         if b"\\u" in raw and isinstance(fields, dict):

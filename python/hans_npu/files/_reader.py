@@ -8,8 +8,9 @@ from hans_npu._codecs import DEFAULT, codec_for, codec_named
 from hans_npu._codecs.rows import select
 from hans_npu._runtime.memory import copy_bits, empty
 from hans_npu.compressed import CompressedTensor, compress, decompress
+from hans_npu.files import _json
 from hans_npu.files._base import GivenBase, attach, open_base
-from hans_npu.files._buffers import Scratch, batches, lasting_rows
+from hans_npu.files._buffers import Scratch, batches, lasting_tensors
 from hans_npu.files._checkpoint import Checkpoint
 from hans_npu.files._header import Entry
 from hans_npu.files._source import StrPath, UnsupportedFileError
@@ -80,10 +81,12 @@ class safe_open:
         if self._device.type != "cpu":
             return {name: self.get_tensor(name) for name in self._entries}
         entries = [self._entry(name) for name in self._entries]
-        rows, scratch = iter(lasting_rows(entry.nbytes for entry in entries)), Scratch()
-        tensors = []
+        with _json.collector_paused():
+            tensors, rows = lasting_tensors(entries)
+        scratch, done = Scratch(), 0
         for batch in batches(entries):
-            tensors += self._file.read_batch(batch, [next(rows) for _ in batch], scratch)
+            self._file.read_batch(batch, rows.part(slice(done, done + len(batch))), scratch)
+            done += len(batch)
         return dict(zip(self._entries, tensors, strict=True))
 
     def get_compressed(self, name: str, codec: str | None = None) -> CompressedTensor:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from hans_npu.compressed import serialised
 from hans_npu.files._base import Base, GivenBase, open_base
 from hans_npu.files._checkpoint import Checkpoint
 from hans_npu.files._convert import compressed_tensors
+from hans_npu.files._format import Serialised
 from hans_npu.files._listing import Progress, list_model
 from hans_npu.files._source import StrPath
 from hans_npu.files._writer import require_codec
@@ -69,4 +69,4 @@ def _as_stored(
     tensors = compressed_tensors(
         file, codec, base.earlier_for(file.path) if base else None, progress
     )
-    return map(lambda c: (sum(map(len, serialised(c))), c.codec), tensors)
+    return map(lambda s: (len(s.head) + len(s.payload), s.codec), map(Serialised.of, tensors))

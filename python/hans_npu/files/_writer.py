@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -11,12 +11,15 @@ import torch
 from hans_npu._codecs import codec_for, codec_named
 from hans_npu._codecs.protocol import Meanwhile
 from hans_npu.compressed import CompressedTensor, encode_each
-from hans_npu.files import _access, _format, _header, _output
+from hans_npu.files import _access, _format, _header, _json, _output, _small
 from hans_npu.files._base import GivenBase, Storable, open_base
 from hans_npu.files._buffers import Scratch, batches
 from hans_npu.files._checkpoint import Earlier
+from hans_npu.files._format import Serialised
 from hans_npu.files._header import Entry, Header
 from hans_npu.files._source import StrPath
+
+WRITE_BUFFER_BYTES = 256 << 10  # So that a small tensor takes no system call of its own.
 
 
 def save_file(
@@ -33,7 +36,8 @@ def save_file(
     With `base`, an earlier file, folder or dict, each tensor that it also has is stored as a delta.
     """
     require_codec(codec)
-    plain = _plain_header(tensors, metadata)
+    with _json.collector_paused():
+        plain = _plain_header(tensors, metadata)
     target = Path(filename).absolute()
     _output.require_no_loop(target)
     if target.exists() and not target.is_file():
@@ -51,16 +55,23 @@ def save_file(
     with _output.staged(target) as new:
         if target.exists():
             _access.create_private(new)
-        with new.open("wb") as file:
+        with new.open("wb", WRITE_BUFFER_BYTES) as file:
             writer = _format.Writer(file, plain, base=earlier.name if earlier else None)
             # Writing takes one thread, so a batch is written during the next one's coding.
-            ready: list[CompressedTensor] = []
+            ready: Iterable[CompressedTensor | Serialised] = []
             scratches = itertools.cycle((Scratch(), Scratch()))
             for batch in batches(plain.entries):
                 given = [tensors[entry.name] for entry in batch]
-                write, bases = partial(writer.add, ready), bases_of(batch, given, earlier)
-                ready = compress_each(given, codec, next(scratches), write, bases)
-                del bases
+                write = partial(writer.add, ready)
+                is_small = (
+                    earlier is None and _small.suits(batch) and _small.is_the_codec(codec, batch)
+                )
+                if is_small and (spans := _small.spans_of(given)):
+                    ready = _small.encode(batch, spans, next(scratches), write)
+                else:
+                    bases = bases_of(batch, given, earlier)
+                    ready = compress_each(given, codec, next(scratches), write, bases)
+                    del bases
             writer.add(ready)
             writer.finish()
         _access.grant(new, target)
@@ -110,7 +121,7 @@ def _plain_header(tensors: Mapping[str, Storable], metadata: dict[str, str] | No
             raise ValueError(f"{name!r} cannot name a tensor")
         if not isinstance(x, Storable):
             raise TypeError(f"{name!r} must be a tensor, not {type(x).__name__}")
-        if x.device.type == "meta":
+        if isinstance(x, torch.Tensor) and x.is_meta:
             raise ValueError(f"{name!r} is on the meta device, so it has no values to save")
     if metadata is not None and not _header.is_metadata(metadata):
         raise TypeError("metadata must be a dict from strings to strings")
@@ -118,15 +129,16 @@ def _plain_header(tensors: Mapping[str, Storable], metadata: dict[str, str] | No
         raise ValueError(f"metadata keys that start with {_format.KEY_PREFIX!r} are reserved")
 
     entries, start = [], 0
+    kinds: dict[tuple[torch.dtype, torch.Size], tuple[str, tuple[int, ...], int]] = {}
     # Widest first, so that every tensor is aligned once the file is decompressed.
-    for name, x in sorted(tensors.items(), key=lambda item: (-item[1].dtype.itemsize, item[0])):
-        try:
-            dtype, shape = _header.describe(x.dtype, x.shape)
-        except ValueError as error:
-            raise ValueError(f"tensor {name!r}: {error}") from None
-        entries.append(
-            Entry(name, dtype, shape, start, start + math.prod(x.shape) * x.dtype.itemsize)
-        )
-        start = entries[-1].end
+    for _, name, x in sorted((-x.dtype.itemsize, name, x) for name, x in tensors.items()):
+        if (kind := (x.dtype, x.shape)) not in kinds:
+            try:
+                kinds[kind] = *_header.describe(*kind), math.prod(x.shape) * x.dtype.itemsize
+            except ValueError as error:
+                raise ValueError(f"tensor {name!r}: {error}") from None
+        dtype, shape, size = kinds[kind]
+        entries.append((name, dtype, shape, start, start + size))
+        start += size
     # Parsed again for the order that a reader will find, and to hold it to a reader's limits.
     return _header.parse(_header.pack(metadata, entries))
