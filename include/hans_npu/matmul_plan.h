@@ -20,6 +20,14 @@ HANS_NPU_SHARED uint32_t MatmulL0BSlotBytes(uint32_t slots) {
   return RoundDown(a2::kL0BBytes / slots, a2::kFractalBytes);
 }
 
+// How a product uses a cube core's memories.
+struct CubeBuffers {
+  uint32_t chunk_k;       // The depth of one copy into L1: a multiple of step_k.
+  uint32_t step_k;        // The depth of one Mmad.
+  uint32_t accumulators;  // The tiles that L0C holds: 1 or 2.
+  uint32_t l0b_slots;
+};
+
 enum class MatmulType : uint32_t { kFloat16, kBfloat16, kInt8 };
 
 // An operand's side is its axis that is not k: m for A and n for B.
@@ -34,10 +42,7 @@ struct MatmulPlan {
   MatmulOperand b;
   uint64_t batch;
   uint64_t k;
-  uint32_t chunk_k;       // The depth of one copy into L1: a multiple of step_k.
-  uint32_t step_k;        // The depth of one Mmad.
-  uint32_t accumulators;  // The tiles that L0C holds: 1 or 2.
-  uint32_t l0b_slots;
+  CubeBuffers cube;
   MatmulType type;
   uint32_t wide_result;  // Whether C takes the four-byte sums as they are.
 };

@@ -26,8 +26,10 @@ HANS_NPU_BINDINGS(Matmul) {
       .def_property_readonly(
           "tile",
           [](const MatmulPlan& plan) { return std::pair(plan.a.side.tile, plan.b.side.tile); })
-      .def_readonly("chunk_k", &MatmulPlan::chunk_k)
-      .def_readonly("step_k", &MatmulPlan::step_k)
-      .def_readonly("l0b_slots", &MatmulPlan::l0b_slots)
-      .def_readonly("accumulators", &MatmulPlan::accumulators);
+      .def_property_readonly("chunk_k", [](const MatmulPlan& plan) { return plan.cube.chunk_k; })
+      .def_property_readonly("step_k", [](const MatmulPlan& plan) { return plan.cube.step_k; })
+      .def_property_readonly("l0b_slots",
+                             [](const MatmulPlan& plan) { return plan.cube.l0b_slots; })
+      .def_property_readonly("accumulators",
+                             [](const MatmulPlan& plan) { return plan.cube.accumulators; });
 }

@@ -7,25 +7,13 @@
 #include <string>
 
 #include "hans_npu/integer.h"
+#include "op_host/tiling/cube.h"
 
 namespace hans_npu {
 namespace {
 
-// A longer edge would leave room in L0C only for a sliver, which reads more for each product.
-constexpr uint32_t kLongestEdge = 256;
 // DMA moves a row in pieces of at least this, so tiles do not cut rows any finer.
 constexpr uint32_t kLeastRowBytes = 128;
-// A chunk this large has paid for starting its copies; a larger one only delays the first Mmad.
-constexpr uint32_t kAmpleChunkBytes = 64 * 1024;
-// The edges of a tile that fits L0C are at most this long together.
-constexpr uint32_t kLongestEdges = kLongestEdge + a2::kL0CBytes / a2::kSumBytes / kLongestEdge;
-static_assert(std::max(kLongestEdges * a2::kGmLineBytes, 2 * kAmpleChunkBytes) <=
-              a2::kL1Bytes / kMatmulSlots);
-// Rough rates for one core, with all cores at work. They only rank the candidate grids.
-constexpr double kFetchBytesPerCycle = 96;
-constexpr double kStoreBytesPerCycle = 64;
-constexpr double kStoreStartCycles = 500;
-constexpr double kHandoverCycles = 80;
 
 uint32_t ElementBytes(MatmulType type) { return type == MatmulType::kInt8 ? 1 : 2; }
 
@@ -73,24 +61,6 @@ struct Grid {
   uint64_t columns;
 };
 
-// How tiles of at most m x n use the core's memories.
-struct Buffering {
-  uint32_t chunk_bytes;  // Of k: whole lines of global memory.
-  uint32_t step_bytes;   // Of k: a power of two, so that steps divide chunks.
-  uint32_t l0b_slots;
-  uint32_t accumulators;  // 0 if the tile is too large.
-};
-
-Buffering BufferingFor(uint32_t m, uint32_t n) {
-  uint32_t chunk = a2::kGmLineBytes;
-  while ((m + n) * chunk < kAmpleChunkBytes) chunk *= 2;
-  uint32_t step = chunk;
-  while (std::max(m, n) * step > kMatmulL0SlotBytes) step /= 2;
-  const bool spare_slot = n * step <= MatmulL0BSlotBytes(kMatmulSlots + 1);
-  return {chunk, step, kMatmulSlots + spare_slot,
-          std::min(a2::kL0CBytes / (m * n * a2::kSumBytes), 2U)};
-}
-
 // Finds the grid on which the busiest core should finish first.
 class GridSearch {
  public:
@@ -116,38 +86,21 @@ class GridSearch {
     return CeilDiv(problem_.batch * grid.rows * grid.columns, cores_);
   }
 
-  // Of one step, with feeding and multiplying overlapped as far as the slots of L0 allow.
-  double StepCycles(double m, double n, const Buffering& buffering) const {
-    const double bytes = buffering.step_bytes;
-    const double blocks = bytes / a2::kBlockBytes;
-    // Only an operand whose fractals change order on the way to L0 takes more than one load.
-    const double loads = (m_.k_contiguous() ? std::min(blocks, m / a2::kFractalLines) : 1) +
-                         (n_.k_contiguous() ? 1 : std::min(blocks, n / a2::kFractalLines));
-    const double feed = bytes * (m / a2::kL0ABytesPerCycle + n / a2::kL0BBytesPerCycle) +
-                        loads * a2::kL0LoadStartCycles;
-    // The cube multiplies one fractal of A by one of B in a cycle.
-    const double multiply = m / a2::kFractalLines * n / a2::kFractalLines * blocks;
-    return std::max({feed, multiply, (feed + multiply + kHandoverCycles) / buffering.l0b_slots});
-  }
-
-  double CoreCycles(double m, double n, uint64_t rounds, const Buffering& buffering) const {
-    const double depth_bytes = static_cast<double>(problem_.k) * ElementBytes(problem_.type);
-    const double fetch = (m + n) * depth_bytes / kFetchBytesPerCycle;
-    const double multiply = StepCycles(m, n, buffering) * depth_bytes / buffering.step_bytes;
-    const double store = kStoreStartCycles +
-                         m * n * (problem_.wide_result ? a2::kSumBytes : 2) / kStoreBytesPerCycle;
-    const double tile =
-        std::max({fetch, store, multiply + (buffering.accumulators > 1 ? 0 : store)});
-    return static_cast<double>(rounds - 1) * tile + std::max(fetch, multiply) + store;
-  }
-
   void Consider(const Grid& grid) {
-    const Buffering buffering =
-        BufferingFor(m_.LongestEdge(grid.rows), n_.LongestEdge(grid.columns));
-    if (buffering.accumulators == 0) return;
+    const uint32_t element_bytes = ElementBytes(problem_.type);
+    const CubeBuffers buffers =
+        BuffersFor(m_.LongestEdge(grid.rows), n_.LongestEdge(grid.columns), element_bytes);
+    if (buffers.accumulators == 0) return;
     const uint64_t rounds = Rounds(grid);
-    const double cycles = CoreCycles(m_.MeanEdge(grid.rows, rounds),
-                                     n_.MeanEdge(grid.columns, rounds), rounds, buffering);
+    const CubeWork work{m_.MeanEdge(grid.rows, rounds),
+                        n_.MeanEdge(grid.columns, rounds),
+                        problem_.k,
+                        rounds,
+                        element_bytes,
+                        problem_.wide_result ? a2::kSumBytes : 2,
+                        m_.k_contiguous(),
+                        n_.k_contiguous()};
+    const double cycles = CubeCycles(work, buffers);
     if (cycles < least_cycles_) {
       least_cycles_ = cycles;
       best_ = grid;
@@ -188,11 +141,7 @@ MatmulPlan PlanMatmul(const MatmulProblem& problem, const Chip& chip) {
   plan.k = problem.k;
   plan.type = problem.type;
   plan.wide_result = problem.wide_result;
-  const Buffering buffering = BufferingFor(plan.a.side.tile, plan.b.side.tile);
-  plan.chunk_k = buffering.chunk_bytes / ElementBytes(problem.type);
-  plan.step_k = buffering.step_bytes / ElementBytes(problem.type);
-  plan.l0b_slots = buffering.l0b_slots;
-  plan.accumulators = buffering.accumulators;
+  plan.cube = BuffersFor(plan.a.side.tile, plan.b.side.tile, ElementBytes(problem.type));
   return plan;
 }
 

@@ -16,6 +16,11 @@ struct Span {
   uint32_t size;
 };
 
+__aicore__ inline Span SpanOf(const Split& side, uint64_t index) {
+  const Share share = ShareOf(side, static_cast<uint32_t>(index));
+  return {share.begin, static_cast<uint32_t>(share.end - share.begin)};
+}
+
 // What is copied into L1 at a time: the part of A and of B that adds a stretch of k to one tile of
 // C.
 struct Chunk {
@@ -51,13 +56,8 @@ class Schedule {
  private:
   static constexpr uint64_t kBandTiles = 8;
 
-  __aicore__ static inline Span Edge(const Split& side, uint64_t index) {
-    const Share share = ShareOf(side, static_cast<uint32_t>(index));
-    return {share.begin, static_cast<uint32_t>(share.end - share.begin)};
-  }
-
   __aicore__ inline Span DepthFrom(uint64_t begin) const {
-    return {begin, static_cast<uint32_t>(Lesser<uint64_t>(plan_.chunk_k, plan_.k - begin))};
+    return {begin, static_cast<uint32_t>(Lesser<uint64_t>(plan_.cube.chunk_k, plan_.k - begin))};
   }
 
   __aicore__ inline Chunk StartOf(uint64_t tile) const {
@@ -69,7 +69,7 @@ class Schedule {
     const uint64_t row = in_band / columns;
     // Each row starts one further along, or the same cores would get all the wider columns.
     const uint64_t column = first_column + (in_band + row) % columns;
-    return {tile, tile / tiles_per_matrix_, Edge(plan_.a.side, row), Edge(plan_.b.side, column),
+    return {tile, tile / tiles_per_matrix_, SpanOf(plan_.a.side, row), SpanOf(plan_.b.side, column),
             DepthFrom(0)};
   }
 

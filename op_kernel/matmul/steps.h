@@ -40,6 +40,11 @@ struct Panel {
   bool k_contiguous;
   bool is_vector;  // A single row of A, kept contiguous, which is how Mmad reads it when m = 1.
 
+  __aicore__ static inline Panel OfA(uint32_t side, uint32_t depth, uint32_t step_k,
+                                     bool k_contiguous) {
+    return {side, depth, step_k, k_contiguous, k_contiguous && side == 1};
+  }
+
   // The side as Mmad must be told it. Nd2Nz pads a transposed side with zeros.
   __aicore__ inline uint32_t MmadSide() const {
     return k_contiguous ? side : RoundUp(side, kLineElements<T>);
@@ -65,6 +70,18 @@ __aicore__ inline void FetchPanel(const AscendC::LocalTensor<T>& to, const Panel
     CopyToNz(to[k * panel.PaddedSide()], matrix[(k_begin + k) * whole_side + side_begin], depth,
              panel.side, whole_side, RoundUp(depth, kLineElements<T>));
   }
+}
+
+// Gives every element of a panel that is at most one block deep these bits.
+template <typename T>
+__aicore__ inline void FillPanel(const AscendC::LocalTensor<T>& to, const Panel<T>& panel,
+                                 uint16_t bits) {
+  static_assert(sizeof(T) == sizeof(bits));
+  AscendC::InitConstValueParams<uint16_t> params;
+  params.repeatTimes = 1;
+  params.blockNum = panel.PaddedSide();
+  params.initValue = bits;
+  AscendC::InitConstValue(to.template ReinterpretCast<uint16_t>(), params);
 }
 
 // Moves the step that starts at `k` into L0A.
