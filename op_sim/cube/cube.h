@@ -55,6 +55,14 @@ struct LoadData2dTransposeParams {
   sim::Wide addrMode = 0;
 };
 
+template <typename T>
+struct InitConstValueParams {
+  sim::Wide repeatTimes = 0;
+  sim::Wide blockNum = 0;
+  sim::Wide dstGap = 0;
+  T initValue{};
+};
+
 struct MmadParams {
   sim::Wide m = 0;
   sim::Wide n = 0;
@@ -101,6 +109,7 @@ void RunLoadData(const Local& dst, const Global& src, const AscendC::LoadData2DP
                  Site site);
 void RunLoadDataWithTranspose(const Local& dst, const Local& src,
                               const AscendC::LoadData2dTransposeParams& params, Site site);
+void RunFill(const Local& dst, const AscendC::InitConstValueParams<uint64_t>& params, Site site);
 void RunMmad(const Local& dst, const Local& a, const Local& b, const AscendC::MmadParams& params,
              Site site);
 void RunFixpipe(const Global& dst, const Local& src, const AscendC::FixpipeParamsV220& params,
@@ -137,6 +146,15 @@ void LoadDataWithTranspose(const LocalTensor<T>& dst, const LocalTensor<T>& src,
   static_assert(sim::kIsCubeMovable<T> && !sim::kOneOf<T, int16_t, uint16_t>,
                 "LoadDataWithTranspose takes 8 and 32-bit types, half and bfloat16_t");
   sim::RunLoadDataWithTranspose(dst.handle, src.handle, params, site);
+}
+
+template <typename T>
+void InitConstValue(const LocalTensor<T>& dst, const InitConstValueParams<T>& params,
+                    HANS_NPU_SITE) {
+  static_assert(sim::kIs16Or32<T>, "InitConstValue takes 16 and 32-bit types");
+  sim::RunFill(dst.handle,
+               {params.repeatTimes, params.blockNum, params.dstGap, sim::RawBits(params.initValue)},
+               site);
 }
 
 template <typename T, typename U, typename S>

@@ -174,6 +174,27 @@ void RunLoadData(const Local& dst, const Global& src, const AscendC::LoadData2DP
   op.Retire(0);
 }
 
+// The chip can fill L0A and L0B too, which is not simulated. Its rate is assumed to be L0B's.
+void RunFill(const Local& dst, const AscendC::InitConstValueParams<uint64_t>& params, Site site) {
+  constexpr Wide kMaxFillField = 32767;
+  Instruction op("InitConstValue", PIPE_MTE2, site);
+  op.RequirePlace("dst", dst, Memory::kL1, kBlockBytes);
+  op.RequireRange("repeatTimes", params.repeatTimes, 0, kMaxFillField);
+  op.RequireRange("blockNum", params.blockNum, 0, kMaxFillField);
+  op.RequireRange("dstGap", params.dstGap, 0, kMaxFillField);
+  const Wide bytes = params.blockNum * kBlockBytes;
+  const Wide element = BytesOf(dst.type);
+  for (Wide repeat = 0; repeat < params.repeatTimes && bytes > 0; ++repeat) {
+    const Span to = op.Write(dst, repeat * (bytes + params.dstGap * kBlockBytes), bytes);
+    Zero(to, bytes);
+    for (Wide at = 0; at < bytes; at += element) {
+      std::memcpy(to.data + at, &params.initValue, element);
+    }
+  }
+  op.Retire(a2::kL0LoadStartCycles +
+            static_cast<double>(params.repeatTimes * bytes) / a2::kL0BBytesPerCycle);
+}
+
 void RunLoadDataWithTranspose(const Local& dst, const Local& src,
                               const AscendC::LoadData2dTransposeParams& params, Site site) {
   Instruction op("LoadDataWithTranspose", PIPE_MTE1, site);

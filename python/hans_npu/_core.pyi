@@ -176,6 +176,25 @@ def flat_linear(
 ) -> None: ...
 def flat_most_fused_batch() -> int: ...
 
+# flat_tiling.cpp
+
+def tile_flat_encode(chip: Chip, rows: int, columns: int, /) -> Launch: ...
+def tile_flat_decode(
+    chip: Chip, rows: int, columns: int, stream_bytes: int, first_row: int, count: int, /
+) -> Launch: ...
+def tile_flat_gather(
+    chip: Chip, rows: int, columns: int, stream_bytes: int, indices: int, /
+) -> Launch: ...
+
+class FlatProductPlan:
+    block: tuple[int, int]
+    team: int
+    stage_k: int
+    def __init__(
+        self, chip: Chip, m: int, n: int, k: int, groups: int | None, stream_bytes: int, /
+    ) -> None: ...
+    def launch(self, chip: Chip, /) -> Launch: ...
+
 # hans_cpu.cpp
 
 HANS_SYMBOLS: int
