@@ -15,17 +15,23 @@ constexpr double kGatherBlocksRepeat = 3;
 constexpr double kSlowReduceRepeat = 7;
 // And per element.
 constexpr double kGatherElement = 1.0 / 5;
-constexpr double kSortElement = 1.0 / 2;
 constexpr double kTranscendentalElement = 1.0 / 32;
 constexpr unsigned kBankGroups = a2::kUbBankGroups;
 constexpr unsigned kBankSpanBytes = a2::kUbBankSpanBytes;
 constexpr unsigned kBanksPerGroup = a2::kUbBytes / kBankSpanBytes;
 constexpr unsigned kDmaPieceBytes = 128;
 
+// FITTED.
+
+// To a measured sort of whole rows. The documented peak of Sort32 and MrgSort is 0.5.
+constexpr double kSortElement = 1.3;
+// To the vendor's HANS decoder. It stands also for the scalar code that uses the value.
+constexpr double kScalarUbRead = 33;
+
 // ASSUMED: no source gives these.
 
 constexpr double kScalarSetting = 1;
-constexpr double kScalarUbAccess = 10;
+constexpr double kScalarUbWrite = 10;
 constexpr double kScalarCacheHit = 3;
 constexpr double kVectorStart = 2;
 // From a vector instruction's last repeat to its result. Only a barrier or an event exposes it.

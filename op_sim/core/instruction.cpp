@@ -125,15 +125,16 @@ void Instruction::ChargeBurst(uint64_t address, uint64_t bytes, bool writes, boo
   const Port& port = cube_reads ? rates.cube_port : rates.vector_port;
   const uint64_t pieces = RoundUp(bytes, cost::kDmaPieceBytes);
   const bool is_short = pieces < a2::kGmLineBytes;
-  double rate = address % a2::kBlockBytes == 0 ? rates.unaligned_rate : port.off_block_rate;
+  double rate = (address % a2::kBlockBytes == 0 ? rates.vector_port : port).unaligned_rate;
   if (address % (is_short ? cost::kDmaPieceBytes : rates.full_rate_alignment) == 0) rate = 1;
   const double cycles = pieces / rate / port.bytes_per_cycle + port.burst_cycles;
   const double waste = (1 + (is_short ? port.short_burst_bytes / pieces : 0)) / rate;
-  burst_cycles_ += core_.pipes.time().Move(
-      pipe_,
-      {address, 0, static_cast<uint32_t>(bytes), 1, static_cast<float>(cycles),
-       static_cast<float>(waste), writes, bypasses_l2},
-      LineOf(stamp_), burst_cycles_ > 0);
+  burst_cycles_ +=
+      core_.pipes.time().Move(pipe_,
+                              {address, 0, static_cast<uint32_t>(bytes), 1,
+                               static_cast<float>(cycles), static_cast<float>(waste),
+                               static_cast<float>(waste / port.memory_rate), writes, bypasses_l2},
+                              LineOf(stamp_), burst_cycles_ > 0);
 }
 
 void Instruction::Load(Span to, const Global& from, uint64_t offset, uint64_t bytes) {

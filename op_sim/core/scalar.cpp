@@ -64,7 +64,7 @@ uint64_t ReadScalar(const Local& at, Site site) {
   }
   uint64_t bits = 0;
   std::memcpy(&bits, span.data, bytes);
-  op.Retire(cost::kScalarUbAccess);
+  op.Retire(cost::kScalarUbRead);
   return bits;
 }
 
@@ -75,7 +75,7 @@ void WriteScalar(const Local& at, uint64_t bits, Site site) {
   const Span span = op.Write(at, 0, bytes);
   Zero(span, bytes);
   std::memcpy(span.data, &bits, bytes);
-  op.Retire(cost::kScalarUbAccess);
+  op.Retire(cost::kScalarUbWrite);
 }
 
 uint64_t ReadScalar(const Global& at, Site site) {

@@ -65,7 +65,7 @@ void MemorySystem::Preload(uint64_t address, uint64_t bytes) {
 
 MemorySystem::Served MemorySystem::Serve(const Transfer& transfer, uint64_t address, uint64_t bytes,
                                          double now) {
-  const double cached = RoundUp(bytes, kPieceBytes) * double{transfer.waste};
+  const double cached = RoundUp(bytes, kPieceBytes) * double{transfer.l2_waste};
   Served served{Reserve(l2_free_at_, now, cached / rates_.l2_bytes_per_cycle), false};
   for (uint64_t start = RoundDown(address, kLineBytes); start < address + bytes;
        start += kLineBytes) {
@@ -77,7 +77,7 @@ MemorySystem::Served MemorySystem::Serve(const Transfer& transfer, uint64_t addr
     line.valid |= pieces;
     if (transfer.writes) line.dirty |= pieces;
     if (moved > 0) {
-      const double cycles = moved * double{transfer.waste} / rates_.memory_bytes_per_cycle;
+      const double cycles = moved * double{transfer.memory_waste} / rates_.memory_bytes_per_cycle;
       memory_bytes_ += moved;
       Reserve(bus_free_at_, now, cycles);
       if (!transfer.writes || transfer.bypasses_l2) {

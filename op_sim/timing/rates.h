@@ -12,8 +12,9 @@ namespace hans_npu::sim {
 struct Port {
   double bytes_per_cycle;
   double burst_cycles;
+  double memory_rate;        // Its share of memory's full rate.
   double short_burst_bytes;  // What a burst of less than a line costs memory, beyond its own.
-  double off_block_rate;     // Its share of the full rate, from an address that is no whole block.
+  double unaligned_rate;     // Measured off a block; on one, every port is given the vector core's.
 };
 
 struct Rates {
@@ -23,10 +24,11 @@ struct Rates {
   uint64_t l2_bytes;
   double memory_latency;
   double l2_latency;
+  // A pipe has only so many bytes on their way, so it reads more slowly from memory than from L2.
+  double miss_bytes_per_cycle;
   Port vector_port;
   Port cube_port;
   uint32_t full_rate_alignment;
-  double unaligned_rate;
   double dma_call;  // The least that a copy takes.
   double l0b_bytes_per_cycle;
   double launch;

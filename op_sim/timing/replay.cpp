@@ -114,18 +114,20 @@ class Player {
     const Transfer& transfer = timeline_.transfers[step.subject];
     double served_at = now;
     uint64_t moved = 0;
+    uint64_t missed = 0;
     while (moved < kTurnBytes && track.burst < transfer.bursts) {
       const uint64_t bytes = std::min(transfer.bytes - track.offset, kTurnBytes);
       const MemorySystem::Served served = memory_.Serve(
           transfer, transfer.address + transfer.stride * track.burst + track.offset, bytes, now);
       served_at = std::max(served_at, served.at);
-      track.from_memory |= served.from_memory;
+      missed += served.from_memory ? bytes : 0;
       moved += bytes;
       track.offset = (track.offset + bytes) % transfer.bytes;
       track.burst += track.offset == 0;
     }
     const double alone_at = now + double{transfer.port_cycles} * moved / transfer.bytes;
-    track.free_at = std::max(alone_at, served_at);
+    track.free_at = std::max({alone_at, served_at, now + missed / rates_.miss_bytes_per_cycle});
+    track.from_memory |= missed > 0;
     track.stalled += track.free_at - alone_at;
     report_.lines[step.line].cycles += track.free_at - alone_at;
     if (track.burst < transfer.bursts) {

@@ -5,7 +5,7 @@ namespace {
 
 bool Extend(Transfer& run, const Transfer& burst) {
   const auto distance = static_cast<int64_t>(burst.address - run.address);
-  if (burst.bytes != run.bytes || burst.waste != run.waste ||
+  if (burst.bytes != run.bytes || burst.l2_waste != run.l2_waste ||
       (run.bursts > 1 && distance != run.stride * run.bursts)) {
     return false;
   }

@@ -24,7 +24,8 @@ struct Transfer {
   uint32_t bytes;
   uint32_t bursts;
   float port_cycles;  // What a burst takes if nothing else uses memory.
-  float waste;        // How many times its bytes a burst costs L2 and memory.
+  float l2_waste;     // How many times its bytes a burst costs L2, and memory.
+  float memory_waste;
   bool writes;
   bool bypasses_l2;
 };

@@ -297,7 +297,7 @@ void CreateIndex(const Local& to, uint64_t first, Wide count, Site site) {
   for (Wide lane = 0; lane < stored; ++lane)
     Fill(block + lane * BytesOf(type), type, number(lane), 1);
   KernelFor(Op::kAdd, type)(block, block, {}, first, stored);
-  op.Retire(stored * cost::kScalarUbAccess);
+  op.Retire(stored * cost::kScalarUbWrite);
   op.core().Fence(op.stamp(), AscendC::HardEvent::S_V);
 
   for (Wide done = stored; done < count;) {

@@ -27,7 +27,6 @@ def line_of(cost, instruction):
         ("gather_mask", "GatherMask", np.uint16, lambda n: [0, True, n, 1, 1, 8, 0], 64),
         ("repeat_sum", "WholeReduceSum", np.float32, lambda n: [64, n // 64, 1, 8], 64 / 7),
         ("block_sum", "BlockReduceSum", np.float32, lambda n: [64, n // 64, 1], 64),
-        ("sort32", "Sort32", np.float32, lambda n: [n // 32], 2),
     ],
 )
 def test_rates_are_the_documented_ones(name, instruction, dtype, arguments, per_cycle):
