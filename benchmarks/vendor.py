@@ -1,17 +1,17 @@
 """What CANN ops-math's hans_encode and hans_decode cost in the model, on SmolLM2's first weights.
 
 Recorded, since those kernels are not part of this project. The cycles hold for the figures in
-op_sim/core/cost.h, and need another run if those change.
+op_sim/core/cost.h and op_sim/timing, and need another run if those change.
 """
 
 CORES = 48
 VALUES = 2**24
 # By call and reshuff.
 CYCLES = {
-    ("encode", False): 355_699,
-    ("encode", True): 382_172,
-    ("encode, statistic", False): 3_063_873,
-    ("encode, statistic", True): 3_090_345,
-    ("decode", False): 385_774,
-    ("decode", True): 386_909,
+    ("encode", False): 367_114,
+    ("encode", True): 381_320,
+    ("encode, statistic", False): 3_117_315,
+    ("encode, statistic", True): 3_131_521,
+    ("decode", False): 516_463,
+    ("decode", True): 517_232,
 }

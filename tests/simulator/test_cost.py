@@ -54,7 +54,7 @@ def stream(buffers_per_queue, blocks=1):
 
 def test_double_buffering_overlaps_the_pipes():
     single, double = stream(1), stream(2)
-    assert single.pipe_cycles["MTE2"] == double.pipe_cycles["MTE2"]
+    assert single.pipe_cycles["MTE2"] == pytest.approx(double.pipe_cycles["MTE2"])
     assert single.core_cycles / double.core_cycles == pytest.approx(2, rel=0.05)
     assert double.overlap / single.overlap == pytest.approx(2, rel=0.05)
     assert (double.bytes_read, double.bytes_written) == (2**18, 2**18)
