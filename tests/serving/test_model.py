@@ -12,6 +12,7 @@ import transformers
 from torch import nn
 
 import hans_npu
+from hans_npu._layers import contents
 from hans_npu._layers.skew import empty_skewed
 from hans_npu.weight import CompressedWeight
 from serving_cases import (
@@ -80,7 +81,7 @@ def test_both_modes_on_every_backend(backend):
 @pytest.mark.parametrize("kind", ["llama", "gpt2", "gemma3_text"])
 def test_a_fused_step_decodes_no_weight_whole(kind, monkeypatch):
     plain, model = with_compressed(tiny(kind))
-    monkeypatch.delattr(CompressedWeight, "_decode")
+    monkeypatch.delattr(contents, "decode")
     with torch.inference_mode():
         assert_near(logits(model, tokens(1, 1)), logits(plain, tokens(1, 1)))
 

@@ -1,19 +1,20 @@
 """`compress_model` and its undo. See docs/serving.md."""
 
 import collections
-import fnmatch
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import torch
 from torch import nn
 
+from hans_npu import _core
+from hans_npu._codecs import DEFAULT, codec_named
 from hans_npu._layers import step
+from hans_npu._layers.contents import require_codec
+from hans_npu._layers.places import Place, is_skipped, obstacle, tied_places, usage_in
 from hans_npu._layers.skew import copy_skewed, skew_of
 from hans_npu._layers.weight import CompressedWeight, Usage
-from hans_npu._runtime.ties import identity
-from hans_npu.ops.dense_linear import DTYPES
+from hans_npu.compressed import CompressedTensor
 
 
 @dataclass
@@ -24,91 +25,85 @@ class ModelReport:
     skipped: dict[str, str] = field(default_factory=dict)  # With the reason.
     original_bytes: int = 0
     nbytes: int = 0
+    # Those of `compressed` that use dense instead of the codec that was asked for, with the reason.
+    fell_back: dict[str, str] = field(default_factory=dict)
 
     @property
     def ratio(self) -> float:
         return self.nbytes / self.original_bytes if self.original_bytes else 1.0
 
     def __str__(self) -> str:
-        lines = [
+        total = (
             f"Compressed {len(self.compressed)} weights. All parameters: "
             f"{self.original_bytes / 1e6:.1f} MB -> {self.nbytes / 1e6:.1f} MB ({self.ratio:.3f})"
-        ]
-        examples = {reason: name for name, reason in reversed(self.skipped.items())}
-        for reason, count in collections.Counter(self.skipped.values()).items():
-            lines.append(f"Skipped {count}, such as {examples[reason]}: {reason}")
-        return "\n".join(lines)
+        )
+        fell_back = _by_reason(f"Used {DEFAULT.name} for", self.fell_back)
+        return "\n".join([total, *fell_back, *_by_reason("Skipped", self.skipped)])
 
 
-class Place(NamedTuple):
-    """Where a model holds a parameter."""
-
-    name: str
-    module: nn.Module
-    attribute: str
-
-    @property
-    def parameter(self) -> torch.Tensor:
-        return getattr(self.module, self.attribute)
+def _by_reason(verb: str, reasons: dict[str, str]) -> Iterator[str]:
+    examples = {reason: name for name, reason in reversed(reasons.items())}
+    for reason, count in collections.Counter(reasons.values()).items():
+        yield f"{verb} {count}, such as {examples[reason]}: {reason}"
 
 
 def compress_model(
-    model: nn.Module, exact: bool = False, *, skip: Collection[str] = ()
+    model: nn.Module, exact: bool = False, skip: Collection[str] = (), codec: str = "dense"
 ) -> ModelReport:
-    """Compress and freeze, in place, the weights of Linear, Conv1D and Embedding layers.
+    """Compress and freeze, in place, the weights of Linear, Conv1D, Embedding and fused experts.
 
-    With `exact`, results keep every bit; otherwise products may be summed in another order. A
-    second call changes that choice. `skip` holds shell patterns for modules or parameters to leave.
+    With `exact`, results keep every bit; otherwise products may be summed in another order. "flat"
+    is larger than "dense" and faster. A second call changes both choices. `skip` holds shell
+    patterns for modules or parameters to leave.
     """
     _require_module(model)
-    patterns = [skip] if isinstance(skip, str) else skip
-    report = ModelReport()
-    for places in _tied_places(model):
-        name, size = places[0].name, _nbytes(places[0].parameter)
-        reason = "matches skip" if _matches(places, patterns) else _compress(places, exact)
-        if reason is None:
+    require_codec(codec)
+    report, skip = ModelReport(), skip if isinstance(skip, str) else list(skip)
+    # A parameter made in inference mode could never again take part in a backward pass.
+    with torch.inference_mode(False):
+        for places in tied_places(model):
+            name, size = places[0].name, _nbytes(places[0].parameter)
+            skipped = is_skipped((place.name for place in places), skip)
+            reason = "matches skip" if skipped else _compress(places, exact, codec)
+            kept = places[0].parameter
+            report.original_bytes += size
+            report.nbytes += kept.stored.nbytes if isinstance(kept, CompressedWeight) else size
+            if reason is not None:
+                report.skipped[name] = reason
+                continue
             report.compressed.append(name)
-        else:
-            report.skipped[name] = reason
-        kept = places[0].parameter
-        report.original_bytes += size
-        report.nbytes += kept.stored.nbytes if isinstance(kept, CompressedWeight) else size
-    if report.compressed:
-        adopt(model)
+            if isinstance(kept, CompressedWeight) and kept.stored.codec != codec:
+                fault = "would not shrink it" if codec_named(codec).takes(kept.dtype) else None
+                report.fell_back[name] = f"{codec} {fault or f'does not take {kept.dtype}'}"
+        if report.compressed:
+            adopt(model)
     return report
 
 
 def decompress_model(model: nn.Module) -> None:
     """Undo `compress_model`, in place: the same bits, ties and `requires_grad` as before it."""
     _require_module(model)
-    for places in _tied_places(model):
-        weight = places[0].parameter
-        if isinstance(weight, CompressedWeight):
-            trainable = weight.requires_grad or weight.usage.was_trainable
-            _replace(places, nn.Parameter(weight.decoded(), trainable))
+    wholes: dict[int, torch.Tensor] = {}  # Parameters that are views of one weight remain so.
+    with torch.inference_mode(False):
+        for places in tied_places(model):
+            weight = places[0].parameter
+            if isinstance(weight, CompressedWeight):
+                if (key := id(weight.stored)) not in wholes:
+                    wholes[key] = weight.whole()
+                trainable = weight.requires_grad or weight.usage.was_trainable
+                _replace(places, nn.Parameter(weight.within(wholes[key]), trainable))
     for module in model.modules():
         step.unwatch(module)
 
 
-def usage_in(module: nn.Module, exact: bool, was_trainable: bool, skew: int) -> Usage:
-    # Only the original layout gives the original bits.
-    return Usage(exact, _is_conv1d(module) and not exact, was_trainable, skew)
-
-
-def obstacle(place: Place) -> str | None:
-    """Why this parameter is not one to compress, whatever its values."""
-    module, weight = place.module, place.parameter
-    is_layer = isinstance(module, nn.Linear | nn.Embedding) or _is_conv1d(module)
-    if not is_layer or place.attribute != "weight":
-        return "not the weight of a Linear, Conv1D or Embedding"
-    if type(weight) not in (nn.Parameter, CompressedWeight):
-        return f"is a {type(weight).__name__}"
-    if weight.layout != torch.strided or weight.dim() != 2:
-        return "not a dense matrix"
-    if weight.dtype not in DTYPES:
-        return f"is {weight.dtype}"
-    if getattr(module, "max_norm", None) is not None:
-        return "max_norm rewrites it at every call"
+def compressed_parameter(
+    values: torch.Tensor | CompressedTensor, usage: Usage, codec: str
+) -> nn.Parameter | None:
+    """A frozen weight in `codec` or, if that saves nothing, in dense. None if neither does."""
+    for name in dict.fromkeys((codec, DEFAULT.name)):
+        weight = CompressedWeight.of(values, usage, name)
+        if weight.stored.nbytes < weight.nbytes:
+            return nn.Parameter(weight, requires_grad=False)
     return None
 
 
@@ -119,15 +114,16 @@ def adopt(model: nn.Module) -> None:
         if next(module.children(), None) is not None:
             step.watch(module)
     # One small tensor in a mapped checkpoint would keep all the pages that were read resident.
-    for places in _tied_places(model):
+    for places in tied_places(model):
         kept = places[0].parameter
         if _is_ordinary(kept) and kept.is_cpu and not kept.untyped_storage().resizable():
             copy = copy_skewed(kept, skew_of(kept))
             for place in places:
                 place.parameter.data = copy
+    _core.return_free_memory()  # Or malloc keeps the plain weights' pages.
 
 
-def _compress(places: list[Place], exact: bool) -> str | None:
+def _compress(places: list[Place], exact: bool, codec: str) -> str | None:
     """Returns the reason if it leaves the parameter as it is."""
     layer = next((place for place in places if obstacle(place) is None), None)
     if layer is None:
@@ -135,14 +131,16 @@ def _compress(places: list[Place], exact: bool) -> str | None:
     old = layer.parameter
     if old.device.type not in ("cpu", "npu"):
         return f"is on {old.device.type}"
-    if exact and not old.is_contiguous():
+    if exact and not old.is_contiguous() and not isinstance(old, CompressedWeight):
         return "not contiguous, and a decoded copy would give other bits"
     before = old.usage if isinstance(old, CompressedWeight) else Usage(skew=skew_of(old))
-    trainable = before.was_trainable or old.requires_grad
-    new = CompressedWeight.of(old, usage_in(layer.module, exact, trainable, before.skew))
-    if new.stored.nbytes >= old.nbytes and not isinstance(old, CompressedWeight):
+    usage = usage_in(layer.module, exact, before.was_trainable or old.requires_grad, before.skew)
+    new = compressed_parameter(old, usage, codec)
+    if new is None and isinstance(old, CompressedWeight):
+        new = nn.Parameter(CompressedWeight.of(old, usage, DEFAULT.name), requires_grad=False)
+    if new is None:
         return "would not shrink"
-    _replace(places, nn.Parameter(new, requires_grad=False))
+    _replace(places, new)
     return None
 
 
@@ -154,36 +152,12 @@ def _replace(places: list[Place], parameter: nn.Parameter) -> None:
         setattr(place.module, place.attribute, parameter)
 
 
-def _tied_places(model: nn.Module) -> Iterator[list[Place]]:
-    """Holds no parameter, so that each can be freed as soon as it is replaced."""
-    groups = collections.defaultdict(list)
-    for prefix, module in model.named_modules(remove_duplicate=False):
-        for name, _ in module.named_parameters(prefix, recurse=False, remove_duplicate=False):
-            place = Place(name, module, name.rpartition(".")[2])
-            groups[identity(place.parameter)].append(place)
-    return iter(groups.values())
-
-
 def _is_ordinary(x: torch.Tensor) -> bool:
     return type(x) is nn.Parameter and x.layout == torch.strided
 
 
 def _nbytes(x: torch.Tensor) -> int:
     return 0 if nn.parameter.is_lazy(x) else x.numel() * x.element_size()
-
-
-def _matches(places: list[Place], patterns: Collection[str]) -> bool:
-    return any(
-        fnmatch.fnmatchcase(place.name, pattern + ending)
-        for place in places
-        for pattern in patterns
-        for ending in ("", ".*")
-    )
-
-
-def _is_conv1d(module: nn.Module) -> bool:
-    """GPT-2's transposed Linear, by name so that transformers need not be imported."""
-    return any(kind.__name__ == "Conv1D" for kind in type(module).__mro__)
 
 
 def _require_module(model: object) -> None:

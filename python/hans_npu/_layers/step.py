@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from hans_npu._runtime.memory import has_memory
 from hans_npu._runtime.status import Statuses
 
 
@@ -19,35 +20,39 @@ _step = _Step()
 
 def step_status(data: torch.Tensor) -> torch.Tensor | None:
     """The status of this thread's forward pass. With None, each call checks its own."""
-    if torch.compiler.is_compiling() or _step.owner is None:
+    if torch.compiler.is_compiling() or _step.owner is None or not has_memory(data):
         return None
     return _step.statuses.beside(data)
 
 
 def watch(module: torch.nn.Module) -> None:
     """Make each call of `module` a step, unless its parent has begun one."""
-    if _begin not in module._forward_pre_hooks.values():
-        module.register_forward_pre_hook(_begin)
-        module.register_forward_hook(_end, always_call=True)
+    if begin_step not in module._forward_pre_hooks.values():
+        module.register_forward_pre_hook(begin_step)
+        module.register_forward_hook(end_step, always_call=True)
 
 
 def unwatch(module: torch.nn.Module) -> None:
     # By value: a deep copy of the module has the hooks, but no handles to them.
     for hooks in (module._forward_pre_hooks, module._forward_hooks):
-        for key in [key for key, hook in hooks.items() if hook in (_begin, _end)]:
+        for key in [key for key, hook in hooks.items() if hook in (begin_step, end_step)]:
             del hooks[key]
             module._forward_hooks_always_called.pop(key, None)
 
 
-def _begin(module: torch.nn.Module, _args: Any) -> None:
+def begin_step(module: torch.nn.Module, _args: Any) -> None:
     if torch.compiler.is_compiling():
         return
-    # Not only when there is no owner: KeyboardInterrupt skips `_end`.
+    # Not only when there is no owner: KeyboardInterrupt skips `end_step`.
     if _step.owner is None or module not in _step.owner.children():
         _step.owner = module
 
 
-def _end(module: torch.nn.Module, _args: Any, _output: Any) -> None:
+def end_step(module: torch.nn.Module, _args: Any, _output: Any) -> None:
     if not torch.compiler.is_compiling() and _step.owner is module:
         _step.owner = None
         _step.statuses.check()
+
+
+# The names that a pickled model holds.
+begin_step.__module__ = end_step.__module__ = "hans_npu.model"

@@ -1,149 +1,209 @@
 """A weight that stays compressed inside an unchanged layer. See docs/serving.md."""
 
-import weakref
+import math
+import sys
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 import torch
-from torch.nn import functional
-from torch.utils import _pytree as pytree
+from torch import nn
+from torch.compiler import is_dynamo_compiling
 
-from hans_npu._layers.linear import linear
-from hans_npu._layers.skew import empty_skewed
-from hans_npu._layers.step import step_status
-from hans_npu._runtime.memory import Encoded, packed
-from hans_npu._runtime.status import checked_status
-from hans_npu.compressed import CompressedTensor, compress
-from hans_npu.ops.dense_linear import DTYPES
+from hans_npu._codecs import DEFAULT, codec_for, codec_named
+from hans_npu._layers import contents, loans, weight_calls, weight_dispatch
+from hans_npu._layers.contents import SERVING_CODECS
+from hans_npu._layers.linear import Product
+from hans_npu._layers.skew import copy_skewed, skew_at
+from hans_npu._runtime.memory import Encoded, address, has_memory, ordinary
+from hans_npu.compressed import CompressedTensor, decompress
 
-aten = torch.ops.aten
 # The size, strides and offset of a view into the whole, contiguous weight.
 Geometry = tuple[tuple[int, ...], tuple[int, ...], int]
+_LAYER_CALLS = weight_calls.BY_FUNCTION
+_DETACH = torch.Tensor.detach
+_DYNAMIC_SOURCE = r".*\.hans_payload$"
 
 
 class Usage(NamedTuple):
     exact: bool = False
-    transposed: bool = False  # The stream holds the transpose, as `linear` needs for a Conv1D.
+    transposed: bool = False  # The stream holds the transpose, as a product needs for a Conv1D.
     was_trainable: bool = False
-    skew: int = 0  # The original's: see _skew.py.
-
-
-# The decoded copies that `data_ptr` and its like point into, for as long as something holds them.
-_exposed: "weakref.WeakKeyDictionary[CompressedTensor, weakref.ref[torch.Tensor]]" = (
-    weakref.WeakKeyDictionary()
-)
+    skew: int = 0  # The original's: see skew.py.
 
 
 class CompressedWeight(Encoded):
-    """A matrix held as a dense stream, which answers as the tensor would.
+    """A matrix, or a stack of experts' matrices, held as a stream. It answers as the tensor would.
 
-    `F.linear`, `F.embedding` and `torch.addmm` work from the stream. Any other operation decodes
-    what it reads, and encodes again what it writes. Views share `stored`, and so see those writes.
+    Products and look-ups work from the stream. Any other operation decodes what it reads, and
+    encodes again what it writes. Views share `stored`, and so see those writes.
     """
 
-    stored: CompressedTensor
+    _stored: CompressedTensor
     usage: Usage
-    part: Geometry | None
+    part: Geometry | None  # None for the whole weight, in its own dtype.
+    product: Product | None = None  # Prepared by the first call of its layer.
+    # Only an entry of a state dict has this list. It shares it with its views.
+    _borrowed: list[torch.Tensor] | None = None
 
     @staticmethod
     def __new__(
         cls: type["CompressedWeight"],
-        stored: CompressedTensor,
+        stored: CompressedTensor | torch.Tensor,
         usage: Usage = Usage(),  # noqa: B008
         part: Geometry | None = None,
-    ) -> "CompressedWeight":
-        if stored.codec != "dense" or stored.ndim != 2:
-            raise ValueError(f"a CompressedWeight is a matrix in the dense codec, not {stored}")
-        size, strides, offset = part or (stored.shape[:: -1 if usage.transposed else 1], None, None)
+        dtype: torch.dtype | None = None,
+        *,
+        requires_grad: bool = False,
+    ) -> Any:
+        if isinstance(stored, torch.Tensor):
+            # accelerate moves a parameter by calling its class, as if that were Parameter.
+            return nn.Parameter(stored, requires_grad)
+        _require_weight(stored.shape, stored.codec)
+        size, strides, offset = part or (contents.shape_of(stored, usage.transposed), None, None)
         self = torch.Tensor._make_wrapper_subclass(
-            cls, size, strides, offset, dtype=stored.dtype, device=stored.device
+            *(cls, size, strides, offset),
+            dtype=dtype or stored.dtype,
+            device=stored.device,
+            requires_grad=requires_grad,
+            storage_size=stored.numel() * stored.dtype.itemsize,
         )
-        self.stored, self.usage, self.part = stored, usage, part
+        # For native code that goes past the dispatcher, which would get a null pointer.
+        torch._C._set_throw_on_mutable_data_ptr(self)
+        self._stored, self.usage, self.part = stored, usage, part
         return self
 
     @classmethod
-    def of(cls, values: torch.Tensor | CompressedTensor, usage: Usage) -> "CompressedWeight":
-        """Compress `values`, unless they are already held as `usage` needs them."""
-        if isinstance(values, CompressedTensor):
-            if values.codec == "dense" and not usage.transposed:
-                return cls(values, usage)
-            values = values[:]
+    def of(
+        cls, values: torch.Tensor | CompressedTensor, usage: Usage, codec: str | None = None
+    ) -> "CompressedWeight":
+        """Compress `values`, unless they are already held as `usage` and `codec` need them.
+
+        Without `codec` they keep theirs, if a weight can have it.
+        """
+        held = values.stored if isinstance(values, CompressedWeight) else values
+        had = held.codec if isinstance(held, CompressedTensor) else None
+        codec = codec or (had if had in SERVING_CODECS else DEFAULT.name)
+        _require_weight(values.shape, codec)
+        codec = codec_for(codec_named(codec), values.dtype).name
         if isinstance(values, CompressedWeight):
-            if values.part is None and values.usage.transposed == usage.transposed:
-                return cls(values.stored, usage)
-            values = values.decoded()
-        return cls(compress(values.t() if usage.transposed else values), usage)
+            fits = values.part is None and values.usage.transposed == usage.transposed
+        else:
+            fits = not usage.transposed
+        if isinstance(held, CompressedTensor) and had == codec and fits:
+            if loans.is_lent(held):  # The loan stays behind.
+                held = CompressedTensor(held.payload, held.shape, held.dtype, codec)
+            return cls(held, usage)
+        plain = decompress(values) if isinstance(values, CompressedTensor) else ordinary(values)
+        return cls(contents.encode(plain, usage.transposed, codec), usage)
+
+    @property
+    def stored(self) -> CompressedTensor:
+        if loans.outstanding:
+            loans.settle(self._stored)
+        return self._stored
 
     @property
     def payload(self) -> torch.Tensor:
         return self.stored.payload
 
-    def decoded(self) -> torch.Tensor:
-        """An ordinary tensor with the same values, and memory of its own."""
-        if self.part is None or self.usage.transposed:
-            return self._within(self._whole())
-        size, strides, offset = self.part
-        last = sum((count - 1) * stride for count, stride in zip(size, strides, strict=True))
-        return self._decode((0 if 0 in size else last + 1,), offset).as_strided(size, strides)
+    def as_stored(self) -> CompressedTensor:
+        """Its values in its own shape, as a file needs them."""
+        return CompressedWeight.of(self, Usage()).stored
 
     def identity(self) -> Hashable:
-        return id(self.stored), self.part
+        return id(self._stored), self.part, self.dtype
 
-    def _whole(self) -> torch.Tensor:
-        values = self._decode(self.stored.shape, 0)
-        return values.t().contiguous() if self.usage.transposed else values
+    def decoded(self) -> torch.Tensor:
+        """An ordinary tensor with the same values and strides, and memory of its own."""
+        stored, transposed = self.stored, self.usage.transposed
+        if self.part is None or self.dtype != stored.dtype:
+            return self.within(self.whole())
+        size, strides, offset = self.part
+        if 0 in size:
+            return torch.empty_strided(size, strides, dtype=stored.dtype, device=stored.device)
+        last = offset + sum((count - 1) * step for count, step in zip(size, strides, strict=True))
+        row = math.prod(contents.shape_of(stored, transposed)[1:])
+        rows = range(offset // row, last // row + 1)
+        values = self.as_aligned(contents.decode(stored, transposed, rows), rows.start * row)
+        return values.as_strided(size, strides, values.storage_offset() + offset % row)
 
-    def _decode(self, shape: tuple[int, ...], first: int) -> torch.Tensor:
-        stream, dtype = self.stored.payload, self.stored.dtype
-        with checked_status(stream, step_status(stream)) as status:
-            return torch.ops.hans.dense_decode(stream, shape, dtype, first, status=status)
+    def whole(self) -> torch.Tensor:
+        """All of the weight that this is a view of, decoded."""
+        return self.as_aligned(contents.decode(self.stored, self.usage.transposed))
 
-    def _within(self, whole: torch.Tensor) -> torch.Tensor:
-        return whole if self.part is None else whole.as_strided(*self.part)
+    def as_aligned(self, values: torch.Tensor, first: int = 0) -> torch.Tensor:
+        """Decoded values from number `first` on, placed so that a product keeps its bits."""
+        if not (self.usage.exact and values.is_cpu and has_memory(values)):
+            return values
+        skew = skew_at(self.usage.skew + first * values.itemsize, values.dtype)
+        return copy_skewed(values, skew) if skew else values
 
-    def _store(self, whole: torch.Tensor) -> None:
-        self.stored.payload = CompressedWeight.of(whole, self.usage).payload
-        _exposed.pop(self.stored, None)
+    def within(self, whole: torch.Tensor) -> torch.Tensor:
+        """The same view of a plain tensor."""
+        if self.part is None:
+            return whole
+        if self.dtype != whole.dtype:
+            usable = whole.nbytes // self.itemsize * self.itemsize
+            whole = whole.view(-1).view(torch.uint8)[:usable].view(self.dtype)
+        size, strides, offset = self.part
+        return whole.as_strided(size, strides, whole.storage_offset() + offset)
+
+    def viewed(self, part: Geometry | None, dtype: torch.dtype) -> "CompressedWeight":
+        with torch.inference_mode(self.is_inference()):
+            view = CompressedWeight(self._stored, self.usage, part, dtype)
+        view._borrowed = self._borrowed
+        return view
 
     @classmethod
     def __torch_function__(
         cls, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
+        kwargs = kwargs or {}
         with torch._C.DisableTorchFunctionSubclass():
-            if func in _FROM_THE_STREAM:
-                result = _FROM_THE_STREAM[func](*args, **(kwargs or {}))
-                if result is not None:
-                    return result
-            return func(*args, **(kwargs or {}))
+            if is_dynamo_compiling():
+                return func(*args, **kwargs)
+            if func in _LAYER_CALLS and (result := _LAYER_CALLS[func](*args, **kwargs)) is not None:
+                return result
+            result = func(*args, **kwargs)
+            if func is _DETACH and _is_making_state_dict():
+                result._borrowed = []
+            return result
 
     @classmethod
     def __torch_dispatch__(  # type: ignore[override]
         cls, func: torch._ops.OpOverload, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        kwargs = kwargs or {}
-        # Inference mode passes on composite operations, such as `to`, undivided.
-        if (result := func.decompose(*args, **kwargs)) is not NotImplemented:
-            return result
-        if torch.Tag.inplace_view in func.tags:
-            raise RuntimeError(f"{func} cannot reshape a compressed weight: decompress it first")
-        if func.is_view and func is not aten.view.dtype:
-            return _view(func, *args, **kwargs)
-        if func is aten._to_copy.default and (result := _converted(*args, **kwargs)) is not None:
-            return result
-        return _on_decoded(func, args, kwargs)
+        with torch._C.DisableTorchFunctionSubclass():
+            return weight_dispatch.run(func, args, kwargs or {})
+
+    # Compiling
+
+    @property
+    def hans_payload(self) -> torch.Tensor:
+        """The payload under a name that only we use, and not as a view, whose base is guarded."""
+        payload = self.payload
+        return payload.detach() if payload._is_view() else payload
 
     def __tensor_flatten__(self) -> tuple[list[str], Any]:
-        return ["payload"], (tuple(self.stored.shape), self.stored.dtype, self.usage, self.part)
+        # Equal layers have streams of unequal lengths, and would each get a graph of their own.
+        # Only this list lets anything inside a parameter have a dynamic size.
+        if _DYNAMIC_SOURCE not in (sources := torch.compiler.config.dynamic_sources):
+            torch.compiler.config.dynamic_sources = f"{sources},{_DYNAMIC_SOURCE}".lstrip(",")
+        stored, usage = self._stored, self.usage
+        facts = tuple(stored.shape), stored.dtype, stored.codec, usage.exact, usage.transposed
+        return ["hans_payload"], (*facts, self.part, self.dtype)
 
     @staticmethod
     def __tensor_unflatten__(inner: Any, facts: Any, *_: Any) -> "CompressedWeight":
-        shape, dtype, usage, part = facts
-        return CompressedWeight(CompressedTensor(inner["payload"], shape, dtype), usage, part)
+        stored = CompressedTensor(inner["hans_payload"], *facts[:3])
+        return CompressedWeight(stored, Usage(*facts[3:5]), *facts[5:])
 
     def _stable_hash_for_caching(self) -> str:
         """All that a compiled graph depends on: not the values."""
         facts = self.__tensor_flatten__()[1], self.payload.shape, self.device, self.requires_grad
         return repr(facts)
+
+    # Copies
 
     @property
     def data(self) -> torch.Tensor:
@@ -151,44 +211,36 @@ class CompressedWeight(Encoded):
 
     @data.setter
     def data(self, values: torch.Tensor) -> None:
-        new = CompressedWeight.of(values, self.usage)
-        torch.Tensor.data.__set__(self, new)  # type: ignore[attr-defined]
-        self.stored, self.part = new.stored, None
+        if not isinstance(values, CompressedWeight):
+            values = CompressedWeight.of(values, self.usage, self._stored.codec)
+        usage = self.usage._replace(transposed=values.usage.transposed)
+        torch.Tensor.data.__set__(self, values)  # type: ignore[attr-defined]
+        self._stored, self.usage, self.part = values._stored, usage, values.part
+        self.product = self._borrowed = None
+
+    def _with(self, stored: CompressedTensor) -> "CompressedWeight":
+        copy = CompressedWeight(stored, self.usage, self.part, self.dtype)
+        if isinstance(self, nn.Parameter):
+            return nn.Parameter(copy, self.requires_grad)  # type: ignore[return-value]
+        return copy.requires_grad_(self.requires_grad)  # type: ignore[return-value]
+
+    def __copy__(self) -> torch.Tensor:
+        return self._with(self._stored)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> torch.Tensor:
-        if id(self.stored) not in memo:
-            stored = self.stored
-            memo[id(stored)] = CompressedTensor(stored.payload.clone(), stored.shape, stored.dtype)
-        copy = CompressedWeight(memo[id(self.stored)], self.usage, self.part)
-        return torch.nn.Parameter(copy, self.requires_grad) if self._is_parameter() else copy
+        stored = self.stored
+        if id(stored) not in memo:
+            with torch.inference_mode(False):
+                payload = stored.payload.clone()
+            memo[id(stored)] = CompressedTensor(payload, stored.shape, stored.dtype, stored.codec)
+        return self._with(memo[id(stored)])
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         """A model is pickled compressed, and a state dict as tensors that load anywhere."""
-        if self._is_parameter():
-            return _parameter, (self.stored, tuple(self.usage), self.requires_grad)
-        return self._exposed().__reduce_ex__(protocol)
-
-    # Writers such as safetensors read the memory of a state dict's entries, so an entry decodes
-    # itself for them. A parameter must not, or the copy would last as long as the model.
-    def data_ptr(self) -> int:
-        return (self._exposed() if self._may_expose() else self.payload).data_ptr()
-
-    def untyped_storage(self) -> torch.UntypedStorage:
-        if self._may_expose():
-            return self._exposed().untyped_storage()
-        return super().untyped_storage()
-
-    def _is_parameter(self) -> bool:
-        return isinstance(self, torch.nn.Parameter)
-
-    def _may_expose(self) -> bool:
-        return not self._is_parameter() and type(self.payload) is torch.Tensor
-
-    def _exposed(self) -> torch.Tensor:
-        whole = _exposed[self.stored]() if self.stored in _exposed else None
-        self._kept = packed(self._whole()) if whole is None else whole
-        _exposed[self.stored] = weakref.ref(self._kept)
-        return self._within(self._kept)
+        if isinstance(self, nn.Parameter):
+            view = () if self.part is None else (self.part, self.dtype)
+            return rebuild_parameter, (self.stored, tuple(self.usage), self.requires_grad, *view)
+        return self._on_loan().__reduce_ex__(protocol)
 
     def share_memory_(self) -> "CompressedWeight":
         self.payload.share_memory_()
@@ -197,134 +249,94 @@ class CompressedWeight(Encoded):
     def is_shared(self) -> bool:
         return self.payload.is_shared()
 
+    # The ways out of torch
+
+    def _is_entry(self) -> bool:
+        return self._borrowed is not None and self.is_cpu and not isinstance(self, nn.Parameter)
+
+    def _borrow(self) -> torch.Tensor:
+        whole = loans.borrow(self._stored, self.usage.transposed)
+        if self._borrowed is not None and self._is_entry():
+            self._borrowed[:] = [whole]
+        return whole
+
+    def _on_loan(self) -> torch.Tensor:
+        whole = loans.borrow(self._stored, self.usage.transposed)
+        return self.within(whole).requires_grad_(self.requires_grad)
+
+    def data_ptr(self) -> Any:
+        """Writers such as safetensors follow an entry's, which is good while the entry lives."""
+        offset = int(self.storage_offset()) * self.itemsize
+        if self._is_entry():
+            return address(self._borrow()) + offset
+        return loans.Pointer(self._stored, self.usage.transposed, offset)
+
+    const_data_ptr = data_ptr
+
+    def untyped_storage(self) -> torch.UntypedStorage:
+        if not has_memory(self._stored.payload) or _is_asked_by_a_tracer():
+            return super().untyped_storage()
+        storage = self._borrow().untyped_storage()
+        if not self._is_entry():
+            start = loans.Pointer(self._stored, self.usage.transposed, 0)
+            storage.data_ptr = lambda: start  # type: ignore[method-assign, assignment, return-value]
+        return storage
+
     def numpy(self, *, force: bool = False) -> Any:
-        return self.decoded().numpy(force=force)
+        """An array that shares its memory, as a plain tensor's does."""
+        return self._on_loan().numpy(force=force)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self._on_loan().__dlpack__(**options)
 
     def tolist(self) -> Any:
         return self.decoded().tolist()
 
+    # `torch.tensor([weight[0, 0]])` asks for these with `__torch_dispatch__` turned off.
+    def __float__(self) -> float:
+        return float(self.decoded())
+
+    def __index__(self) -> int:
+        return self.decoded().__index__()
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if self.dim() == 0 else object.__format__(self, spec)
+
     def __repr__(self) -> str:  # type: ignore[override]
         return (
             f"CompressedWeight(shape={tuple(self.shape)}, dtype={self.dtype}, "
-            f"device='{self.device}', exact={self.usage.exact}, nbytes={self.stored.nbytes})"
+            f"device='{self.device}', codec={self._stored.codec!r}, exact={self.usage.exact}, "
+            f"nbytes={self._stored.nbytes})"
         )
 
 
-def _parameter(stored: CompressedTensor, usage: tuple[Any, ...], requires_grad: bool) -> Any:
-    return torch.nn.Parameter(CompressedWeight(stored, Usage(*usage)), requires_grad)
+def rebuild_parameter(
+    stored: CompressedTensor, usage: tuple[Any, ...], requires_grad: bool, *view: Any
+) -> Any:
+    """What a pickle calls."""
+    return nn.Parameter(CompressedWeight(stored, Usage(*usage), *view), requires_grad)
 
 
-def _streams(weight: Any) -> bool:
-    """Whether this is a whole compressed weight that needs no gradient of its own."""
-    return (
-        isinstance(weight, CompressedWeight)
-        and weight.part is None
-        and not (weight.requires_grad and torch.is_grad_enabled())
-    )
+rebuild_parameter.__module__ = "hans_npu.weight"
 
 
-def _is_skewed(weight: CompressedWeight) -> bool:
-    usage = weight.usage
-    return usage.exact and usage.skew != 0 and weight.is_cpu and not torch.compiler.is_compiling()
+def _require_weight(shape: torch.Size, codec: str) -> None:
+    contents.require_codec(codec)
+    if len(shape) not in (2, 3):
+        raise ValueError(
+            f"a CompressedWeight is a matrix or a stack of them, not of shape {tuple(shape)}"
+        )
 
 
-def _like_the_original(weight: CompressedWeight) -> torch.Tensor:
-    if not _is_skewed(weight):
-        return weight.decoded()
-    values = empty_skewed(weight.shape, weight.dtype, weight.usage.skew)
-    torch.ops.hans.dense_decode.out(weight.payload, out=values)
-    return values
+def _is_making_state_dict() -> bool:
+    """A hook could tell as well, but only for the modules that we are shown."""
+    frame = sys._getframe(2)
+    while frame.f_code.co_name == "__torch_function__" and frame.f_back:
+        frame = frame.f_back
+    return frame.f_code.co_name == "_save_to_state_dict"
 
 
-def _linear(input: Any, weight: Any, bias: Any = None) -> torch.Tensor | None:
-    if not _streams(weight) or weight.usage.transposed or isinstance(input, CompressedWeight):
-        return None
-    stored, exact = weight.stored, weight.usage.exact
-    # Not for a batch under autograd, which would hold the copy, and whose GEMM repacks the weight.
-    skewed = _is_skewed(weight) and (input.shape[:-1].numel() == 1 or not torch.is_grad_enabled())
-    if skewed or (exact and not input.is_contiguous() and not torch.compiler.is_compiling()):
-        # For a strided input, torch picks its kernel by whether the weight requires grad.
-        values = _like_the_original(weight).requires_grad_(weight.usage.was_trainable)
-        needed = input.requires_grad or (bias is not None and bias.requires_grad)
-        with torch.set_grad_enabled(needed and torch.is_grad_enabled()):
-            return functional.linear(input, values, bias)
-    return linear(input, stored, bias, exact, status=step_status(stored.payload))
-
-
-def _addmm(input: Any, mat1: Any, mat2: Any, **options: Any) -> torch.Tensor | None:
-    if not _streams(mat2) or isinstance(mat1, CompressedWeight):
-        return None
-    stored = mat2.stored
-    if options or not mat2.usage.transposed or mat1.dim() != 2 or input.shape != stored.shape[:1]:
-        return torch.addmm(input, mat1, _like_the_original(mat2), **options)
-    return linear(mat1, stored, input, status=step_status(stored.payload))
-
-
-def _embedding(
-    input: Any, weight: Any, padding_idx: Any = None, max_norm: Any = None, *_: Any, **__: Any
-) -> torch.Tensor | None:
-    if not _streams(weight) or weight.usage.transposed or max_norm is not None:
-        return None
-    stream, shape, dtype = weight.stored.payload, weight.stored.shape, weight.stored.dtype
-    with checked_status(stream, step_status(stream)) as status:
-        return torch.ops.hans.dense_gather(stream, shape, dtype, input, status=status)
-
-
-# Each returns None for a call that it leaves to torch.
-_FROM_THE_STREAM: dict[Any, Callable[..., torch.Tensor | None]] = {
-    functional.linear: _linear,
-    functional.embedding: _embedding,
-    torch.addmm: _addmm,
-}
-
-
-def _view(func: Callable[..., Any], weight: CompressedWeight, *args: Any, **kwargs: Any) -> Any:
-    def wrap(part: Geometry | None) -> CompressedWeight:
-        with torch.inference_mode(weight.is_inference()):
-            return CompressedWeight(weight.stored, weight.usage, part)
-
-    def geometry(view: torch.Tensor) -> Geometry:
-        return tuple(view.shape), view.stride(), int(view.storage_offset())
-
-    if func is aten.detach.default:
-        return wrap(weight.part)
-    shape = weight.stored.shape[:: -1 if weight.usage.transposed else 1]
-    whole = torch.empty(shape, dtype=weight.dtype, device="meta")
-    return pytree.tree_map(
-        lambda view: wrap(None if geometry(view) == geometry(whole) else geometry(view)),
-        func(weight._within(whole), *args, **kwargs),
-    )
-
-
-def _converted(
-    weight: CompressedWeight, dtype: Any = None, device: Any = None, **options: Any
-) -> CompressedWeight | None:
-    """What `Module.to` needs: a whole weight stays compressed on another device or as a float."""
-    dtype, device = dtype or weight.dtype, device or weight.device
-    traced = type(weight.payload) is not torch.Tensor
-    if weight.part is not None or traced or device.type == "meta" or dtype not in DTYPES:
-        return None
-    stored, usage = weight.stored, weight.usage._replace(skew=0)
-    if dtype != stored.dtype:
-        stored = compress(stored[:].to(dtype))
-    payload = stored.payload.to(device, non_blocking=options.get("non_blocking", False))
-    return CompressedWeight(CompressedTensor(payload, stored.shape, dtype), usage)
-
-
-def _on_decoded(func: torch._ops.OpOverload, args: Any, kwargs: Any) -> Any:
-    arguments = func._schema.arguments
-    named = {argument.name: value for argument, value in zip(arguments, args, strict=False)}
-    targets = [(named | kwargs).get(a.name) for a in arguments if a.is_write]
-    written = {x.stored: x for x in pytree.tree_leaves(targets) if isinstance(x, CompressedWeight)}
-    wholes = {stored: weight._whole() for stored, weight in written.items()}
-
-    def plain(weight: CompressedWeight) -> torch.Tensor:
-        if weight.stored in wholes:
-            return weight._within(wholes[weight.stored])
-        return weight.decoded()
-
-    args, kwargs = pytree.tree_map_only(CompressedWeight, plain, (args, kwargs))
-    result = func(*args, **kwargs)
-    for stored, weight in written.items():
-        weight._store(wholes[stored])
-    return result
+def _is_asked_by_a_tracer() -> bool:
+    """torch's only tell storages apart, so they get the wrapper's own, which has no bytes."""
+    caller = sys._getframe(2).f_globals.get("__name__", "")
+    return caller.startswith(("torch._", "torch.fx.", "torch.export")) and caller != "torch._tensor"

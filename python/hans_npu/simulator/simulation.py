@@ -13,7 +13,7 @@ import torch
 from hans_npu import _sim
 from hans_npu._core import Chip, Launch
 from hans_npu._runtime import backend
-from hans_npu._runtime.memory import span
+from hans_npu._runtime.memory import address, span
 from hans_npu.simulator.cost import Cost, Line
 from hans_npu.simulator.trace import Timeline, trace_events
 
@@ -122,7 +122,7 @@ class Simulation:
 
     def _is_in_l2(self, buffer: torch.Tensor | None) -> bool:
         return buffer is not None and any(
-            0 <= buffer.data_ptr() - kept.data_ptr() < kept.nbytes for kept in self._in_l2
+            0 <= address(buffer) - address(kept) < kept.nbytes for kept in self._in_l2
         )
 
     def _undefined(self, buffer: torch.Tensor | None, is_workspace: bool) -> ByteRanges | None:
