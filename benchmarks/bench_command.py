@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import safetensors.torch
 
@@ -42,10 +43,15 @@ def write_copies(path: Path, copies: int) -> int:
     return max(x.nbytes for x in tensors.values())
 
 
-def measured(largest: int, *arguments: str | Path) -> list[str]:
+def run_command(*arguments: str | Path) -> tuple[dict[str, Any], int]:
+    """Its report, and the extra memory that it took."""
     command = [sys.executable, "-c", MEASURED, *map(str, arguments), "--json"]
     process = subprocess.run(command, capture_output=True, text=True, check=True)
-    result, extra = json.loads(process.stdout), int(process.stderr.split()[-1])
+    return json.loads(process.stdout), int(process.stderr.split()[-1])
+
+
+def measured(largest: int, *arguments: str | Path) -> list[str]:
+    result, extra = run_command(*arguments)
     return [
         f"{result['original_bytes'] / 1e9:.2f} GB",
         str(arguments[0]),

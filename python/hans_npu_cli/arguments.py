@@ -70,7 +70,7 @@ def parser() -> argparse.ArgumentParser:
     for sub in (compress, info):
         sub.add_argument(
             "--codec",
-            choices=("dense", "hans"),
+            choices=("dense", "flat", "hans"),
             default="dense",
             help="dense, the default, is the smallest; flat is the fastest to compute from, and "
             "takes bf16; hans is the vendor's stream, and takes floats; other dtypes use dense",

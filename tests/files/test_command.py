@@ -35,7 +35,7 @@ def run(capsys):
     torch.set_num_threads(threads)
 
 
-@pytest.mark.parametrize("codec", ["dense", "hans"])
+@pytest.mark.parametrize("codec", ["dense", "flat", "hans"])
 def test_compress_verify_decompress(run, model, tmp_path, codec):
     compress = f"compress model small --codec {codec} --threads 3"
     for line in (compress, "verify small", "decompress small back"):
@@ -44,6 +44,14 @@ def test_compress_verify_decompress(run, model, tmp_path, codec):
         assert "GB/s" in out and "%" in out and "\x1b" not in out
     assert contents(tmp_path / "back") == contents(model)
     assert torch.get_num_threads() == 3
+
+
+def test_the_report_says_which_tensors_flat_left_to_dense(run):
+    for line in ("info model --codec flat", "compress model small --codec flat"):
+        out = run(line)[1]
+        assert "5 dense, 1 flat" in out and "Dtypes that flat does not take use dense" in out
+    assert "5 dense, 1 flat" in run("info small")[1]
+    assert json.loads(run("compress model other --json")[1])["codecs"] == {"dense": 6}
 
 
 def test_json_gives_the_true_sizes(run, tmp_path):

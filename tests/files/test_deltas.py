@@ -23,6 +23,8 @@ from hans_npu.files import (
 )
 from hans_npu_cli.main import main
 
+SAMPLE = Path(__file__).parents[1] / "samples" / "checkpoint-v2"
+
 
 def step(count):
     """The weights after some updates, each of one value in a hundred."""
@@ -68,7 +70,7 @@ def delta(old, new, tmp_path):
 
 
 def bases(old):
-    save_file(step(0), "one.safetensors", codec="hans")
+    save_file(step(0), "one.safetensors", codec="flat")
     held = {name: hans_npu.compress(x) for name, x in step(0).items()}
     strided = step(0) | {"w0": step(0)["w0"].T.contiguous().T}
     return [old, compress_path(old, "small").output, "one.safetensors", step(0), held, strided]
@@ -233,3 +235,8 @@ def test_a_base_from_the_hub_is_named_with_its_commit(old, new, tmp_path, monkey
     assert asked == [("org/name", None), ("org/name", "c0ffee")]
     save_file(step(2), "next", base="delta")
     assert_same(load_file("next", base="delta"), step(2))
+
+
+def test_the_stored_sample_gives_back_its_original(tmp_path):
+    decompress_path(SAMPLE / "compressed", "back", base=SAMPLE / "base")
+    assert contents(tmp_path / "back") == contents(SAMPLE / "original")

@@ -77,7 +77,7 @@ def round_trip(folder, data, codec="dense"):
     return (folder / "back").read_bytes()
 
 
-@pytest.mark.parametrize("codec", ["dense", "hans"])
+@pytest.mark.parametrize("codec", ["dense", "flat", "hans"])
 @pytest.mark.parametrize("name", ODD_FILES)
 def test_any_writer_s_file_comes_back_byte_for_byte(tmp_path, name, codec):
     assert round_trip(tmp_path, ODD_FILES[name], codec) == ODD_FILES[name]

@@ -18,6 +18,7 @@ from hans_npu.files import decompress_path
 
 SAVERS = {
     "dense": save_file,
+    "flat": lambda *args: save_file(*args, codec="flat"),
     "hans": lambda *args: save_file(*args, codec="hans"),
     "plain": safetensors.torch.save_file,
 }
@@ -87,7 +88,7 @@ def test_views_parameters_and_tied_weights(path):
 def test_tensors_load_and_save_still_compressed(path, tmp_path, kind):
     SAVERS[kind](tensors(), path)
     loaded = load_file(path, compressed=True)
-    assert loaded["embed.weight"].codec == ("hans" if kind == "hans" else "dense")
+    assert loaded["embed.weight"].codec == ("dense" if kind == "plain" else kind)
     save_file(loaded, tmp_path / "again")
     assert_same(load_file(tmp_path / "again"), tensors())
     assert kind == "plain" or (tmp_path / "again").read_bytes() == path.read_bytes()
@@ -187,7 +188,7 @@ def test_a_file_whose_bytes_stay_is_still_read(path, act):
 
 
 @pytest.mark.parametrize("kind", SAVERS)
-@pytest.mark.parametrize("codec", ["dense", "hans"])
+@pytest.mark.parametrize("codec", ["dense", "flat", "hans"])
 def test_tensors_load_into_another_codec(path, kind, codec):
     SAVERS[kind](tensors(), path)
     loaded = load_file(path, compressed=True, codec=codec)

@@ -25,7 +25,7 @@ def experts(count=70):
     }
 
 
-@pytest.mark.parametrize("codec", ["dense", "hans"])
+@pytest.mark.parametrize("codec", ["dense", "flat"])
 def test_they_come_back_by_every_path(tmp_path, codec):
     saved = experts()
     save_file(saved, tmp_path / "saved", codec=codec)

@@ -1,4 +1,4 @@
-"""How a compressed file's header describes the plain file inside it. See docs/checkpoints.md."""
+"""How a compressed file's header describes the plain file inside it. See docs/file-format.md."""
 
 import base64
 import itertools
@@ -236,7 +236,7 @@ def _unusable(shape: Sequence[int], size: int) -> tuple[int, ...]:
 
 
 def _size_bound(entry: Entry) -> int:
-    # Generous for either codec: only the number of its digits matters.
+    # Generous for any codec: only the number of its digits matters.
     return entry.nbytes * 5 // 4 + (64 << 10)
 
 
