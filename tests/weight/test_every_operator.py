@@ -17,6 +17,7 @@ ROUNDED = ("linalg.", "norm")
 # They change its shape or storage in place.
 REFUSED = {
     *("as_strided", "resize_", "resize_as_", "squeeze", "t", "transpose", "unsqueeze"),
+    "nn.functional.dropout3d",
 }
 
 
@@ -47,7 +48,8 @@ def _into_input(op, x, args, kwargs):
 
 def walk(op, dtype, codec, exact, samples, mode):
     """The outcome of each way to call `op` on each sample."""
-    inputs = itertools.islice(op.sample_inputs("cpu", dtype), samples)
+    torch.manual_seed(0)
+    inputs = itertools.islice(op.sample_inputs_func(op, "cpu", dtype, False), samples)
     for number, sample in enumerate(inputs):
         leaves, tree = pytree.tree_flatten(((sample.input, *sample.args), sample.kwargs))
         houses = {
