@@ -42,6 +42,9 @@ HANS_NPU_SHARED Header MakeHeader(const Layout& layout, Form form, uint64_t word
   return {Signature(layout, form), words, base, body + base + static_cast<uint64_t>(form)};
 }
 
+// On a delta and its base. Host code throws in place of the last.
+enum class Verdict : uint8_t { kChanges = 0, kWhole, kWrongBase, kDamaged };
+
 constexpr uint32_t kBlockBytes = fingerprint::kBlockBytes;
 // An index entry is a block's size: 0 if nothing changed, and that of its words if they are plain.
 using Entry = uint16_t;

@@ -14,6 +14,7 @@ namespace hans_npu::cpu::delta {
 using ::hans_npu::delta::Form;
 using ::hans_npu::delta::Header;
 using ::hans_npu::delta::Layout;
+using ::hans_npu::delta::Verdict;
 
 std::vector<uint64_t> Fingerprints(const std::vector<Bytes>& buffers, int threads);
 
@@ -41,8 +42,6 @@ struct CheckJob {
   Bytes stream;
   Bytes base;
 };
-
-enum class Verdict : uint8_t { kChanges, kWhole, kWrongBase };
 
 // Throws if any stream is damaged.
 std::vector<Verdict> Check(const std::vector<CheckJob>& jobs, int threads,

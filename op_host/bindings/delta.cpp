@@ -46,6 +46,9 @@ py::bytes WholeHeader(Layout layout, uint64_t words, uint64_t base, uint64_t bod
 
 HANS_NPU_BINDINGS(Delta) {
   module.attr("DELTA_HEADER_BYTES") = ::hans_npu::delta::kHeaderBytes;
+  module.attr("DELTA_BLOCK_BYTES") = ::hans_npu::delta::kBlockBytes;
+  module.attr("DELTA_ENTRY_BYTES") = sizeof(::hans_npu::delta::Entry);
+  module.attr("DELTA_DAMAGED") = static_cast<uint32_t>(Verdict::kDamaged);
   module.attr("DELTA_WHOLE") = static_cast<uint32_t>(Verdict::kWhole);
   module.attr("DELTA_WRONG_BASE") = static_cast<uint32_t>(Verdict::kWrongBase);
   module.def("fingerprints", &Fingerprints, WithoutGil());

@@ -9,12 +9,12 @@ from hans_npu import flat as flat
 from hans_npu import model as model
 from hans_npu import ops as ops
 from hans_npu import weight as weight
-from hans_npu._codecs.protocol import WrongBaseError as WrongBaseError
 from hans_npu._core import CorruptDataError as CorruptDataError
 from hans_npu._layers.linear import grouped_linear as grouped_linear
 from hans_npu._layers.linear import linear as linear
 from hans_npu._layers.model import compress_model as compress_model
 from hans_npu._layers.model import decompress_model as decompress_model
+from hans_npu._runtime.errors import WrongBaseError as WrongBaseError
 from hans_npu.compressed import CompressedTensor as CompressedTensor
 from hans_npu.compressed import compress as compress
 from hans_npu.compressed import decompress as decompress

@@ -36,7 +36,10 @@ def set_cpu_path(name: str, /) -> None: ...
 # delta.cpp
 
 DELTA_HEADER_BYTES: int
+DELTA_BLOCK_BYTES: int
+DELTA_ENTRY_BYTES: int
 # Verdicts on a delta and its base. Any other says that it has changes to apply.
+DELTA_DAMAGED: int
 DELTA_WHOLE: int
 DELTA_WRONG_BASE: int
 
@@ -64,6 +67,22 @@ def delta_apply(jobs: Sequence[tuple[_Layout, _Span, _Span, _Span]], threads: in
 def delta_header(layout: _Layout, stream: _Span, words: int, /) -> tuple[bool, int]: ...
 def delta_front(layout: _Layout, stream: _Span, words: int, /) -> tuple[bool, int]: ...
 def delta_whole_header(layout: _Layout, words: int, base: int, body: int, /) -> bytes: ...
+
+# delta_tiling.cpp
+
+class DeltaTask:
+    __members__: ClassVar[dict[str, DeltaTask]]
+    CHECK: ClassVar[DeltaTask]
+    APPLY: ClassVar[DeltaTask]
+    CHECK_AND_APPLY: ClassVar[DeltaTask]
+    name: str
+    value: int
+
+def tile_delta_fingerprint(chip: Chip, nbytes: int, /) -> Launch: ...
+def tile_delta_encode(chip: Chip, layout: _Layout, nbytes: int, /) -> Launch: ...
+def tile_delta_decode(
+    chip: Chip, layout: _Layout, nbytes: int, stream_bytes: int, task: DeltaTask, in_place: bool, /
+) -> Launch: ...
 
 # dense.cpp
 

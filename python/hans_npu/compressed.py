@@ -8,9 +8,10 @@ import numpy as np
 import torch
 
 from hans_npu._codecs import DEFAULT, WITH_BASE, codec_for, codec_named, container
-from hans_npu._codecs.protocol import Codec, Meanwhile, Room, WrongBaseError
+from hans_npu._codecs.protocol import Codec, Meanwhile, Room
 from hans_npu._codecs.rows import select
 from hans_npu._runtime.backend import plain
+from hans_npu._runtime.errors import WrongBaseError
 from hans_npu._runtime.lasting import lasting_copy
 from hans_npu._runtime.memory import (
     Encoded,

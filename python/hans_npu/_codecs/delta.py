@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import torch
 
 from hans_npu import _core
-from hans_npu._codecs.protocol import Codec, Coded, Meanwhile, Room, WrongBaseError
+from hans_npu._codecs.protocol import Codec, Coded, Meanwhile, Room
 from hans_npu._runtime.backend import plain
+from hans_npu._runtime.errors import WrongBaseError
 from hans_npu._runtime.memory import address, copy_bits, empty, is_lazy, packed, span
 from hans_npu.ops import _delta_batches
 from hans_npu.ops._delta_batches import Change, fingerprints
@@ -76,12 +77,7 @@ class Delta(Codec):
         verdicts = _delta_batches.check(changes, meanwhile)
         if _core.DELTA_WRONG_BASE in verdicts:
             at = list(bases)[verdicts.index(_core.DELTA_WRONG_BASE)]
-            raise WrongBaseError(
-                f"{'base' if list(bases) == [0] else f'base[{at}]'} does not have the values that "
-                "the delta was made from: it is another tensor, it has missed an update, or it "
-                "has had this one already",
-                at,
-            )
+            raise WrongBaseError.about("base" if list(bases) == [0] else f"base[{at}]", at)
         whole = [at for at, verdict in enumerate(verdicts) if verdict == _core.DELTA_WHOLE]
         for at in reversed(whole):
             del changes[at]

@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 import torch
 
+from hans_npu._runtime.errors import WrongBaseError as WrongBaseError
 from hans_npu._runtime.memory import empty
 from hans_npu.ops._reader import Reader
 
@@ -15,16 +16,6 @@ Meanwhile = Callable[[], None] | None
 Room = Callable[[Iterable[int]], list[np.ndarray]] | None
 # Makes the payload's bytes from a start to an end readable.
 Fetch = Callable[[int, int], None]
-
-
-class WrongBaseError(ValueError):
-    """A delta was made against other values. `index` is its place in the list that was given."""
-
-    __module__ = "hans_npu"
-
-    def __init__(self, message: str, index: int = 0) -> None:
-        super().__init__(message)
-        self.index = index
 
 
 class Coded(Protocol):

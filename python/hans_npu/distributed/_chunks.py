@@ -8,9 +8,9 @@ from typing import Any
 import torch
 
 from hans_npu._codecs import DEFAULT, WITH_BASE
-from hans_npu._codecs.protocol import WrongBaseError
 from hans_npu._core import DELTA_HEADER_BYTES, CorruptDataError
 from hans_npu._runtime.backend import plain
+from hans_npu._runtime.errors import WrongBaseError
 from hans_npu._runtime.memory import Encoded, copy_bits, empty, is_lazy, packed
 from hans_npu._runtime.ties import identity
 from hans_npu.compressed import CompressedTensor, compress, decompress

@@ -1,5 +1,6 @@
 """Importing this package registers `torch.ops.hans.*`."""
 
+from hans_npu.ops import delta as delta
 from hans_npu.ops import dense as dense
 from hans_npu.ops import dense_linear as dense_linear
 from hans_npu.ops import flat as flat

@@ -1,0 +1,19 @@
+"""The errors that Python code defines. CorruptDataError comes from `_core`."""
+
+
+class WrongBaseError(ValueError):
+    """A delta was made against other values. `index` is its place in the list that was given."""
+
+    __module__ = "hans_npu"
+
+    def __init__(self, message: str, index: int = 0) -> None:
+        super().__init__(message)
+        self.index = index
+
+    @classmethod
+    def about(cls, name: str, index: int = 0) -> "WrongBaseError":
+        return cls(
+            f"{name} does not have the values that the delta was made from: it is another tensor, "
+            "it has missed an update, or it has had this one already",
+            index,
+        )
