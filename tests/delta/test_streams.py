@@ -92,6 +92,10 @@ def test_sizes_are_near_the_entropy():
     assert compress(old, base=old).nbytes == HEADER_BYTES + 2 * old.nbytes // BLOCK_BYTES
 
 
+def test_a_container_calls_it_codec_three():
+    assert compress(torch.ones(3), base=torch.zeros(3)).to_bytes()[:6] == b"HNSC\x01\x03"
+
+
 def test_threads_do_not_change_the_bytes():
     new, old = pair("mixed", (1200, 1000), torch.bfloat16)
     before, streams = torch.get_num_threads(), []

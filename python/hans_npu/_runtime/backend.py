@@ -40,6 +40,10 @@ def kernels_for(tensor: torch.Tensor) -> KernelBackend | None:
     raise RuntimeError(f"hans_npu runs on CPU and NPU tensors, not on {tensor.device}")
 
 
+def workspace_for(launch: Launch, beside: torch.Tensor) -> torch.Tensor:
+    return torch.empty(launch.workspace_bytes, dtype=torch.uint8, device=beside.device)
+
+
 def plain(tensor: torch.Tensor) -> torch.Tensor:
     """The tensor itself, or a row-major copy if an NPU holds it in a format such as FRACTAL_NZ."""
     return device.module().plain(tensor) if tensor.device.type == "npu" else tensor

@@ -3,9 +3,8 @@
 import torch
 
 from hans_npu import _core
-from hans_npu._runtime.backend import KernelBackend
+from hans_npu._runtime.backend import KernelBackend, workspace_for
 from hans_npu._runtime.memory import address
-from hans_npu.ops._dense_kernels import _workspace as workspace_for
 from hans_npu.ops._dense_layout import layout_of
 
 

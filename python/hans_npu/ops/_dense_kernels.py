@@ -3,12 +3,8 @@
 import torch
 
 from hans_npu import _core
-from hans_npu._runtime.backend import KernelBackend
+from hans_npu._runtime.backend import KernelBackend, workspace_for
 from hans_npu.ops._dense_layout import Layout
-
-
-def _workspace(launch: _core.Launch, stream: torch.Tensor) -> torch.Tensor:
-    return torch.empty(launch.workspace_bytes, dtype=torch.uint8, device=stream.device)
 
 
 def encode(
@@ -20,7 +16,7 @@ def encode(
     size: torch.Tensor,
 ) -> None:
     launch = _core.tile_dense_encode(backend.chip, layout, x.nbytes // layout.word_bytes)
-    backend.launch(launch, x, table, stream, size, _workspace(launch, stream))
+    backend.launch(launch, x, table, stream, size, workspace_for(launch, stream))
 
 
 def decode(
@@ -33,7 +29,7 @@ def decode(
 ) -> None:
     words = out.nbytes // layout.word_bytes
     launch = _core.tile_dense_decode(backend.chip, layout, stream.nbytes, first_word, words)
-    backend.launch(launch, stream, None, out, _workspace(launch, stream), status)
+    backend.launch(launch, stream, None, out, workspace_for(launch, stream), status)
 
 
 def gather(
@@ -49,4 +45,4 @@ def gather(
     launch = _core.tile_dense_gather(
         backend.chip, layout, stream.nbytes, rows, row_words, indices.numel()
     )
-    backend.launch(launch, stream, indices, out, _workspace(launch, stream), status)
+    backend.launch(launch, stream, indices, out, workspace_for(launch, stream), status)

@@ -5,7 +5,7 @@ import functools
 import torch
 
 from hans_npu import _core
-from hans_npu._runtime.backend import KernelBackend
+from hans_npu._runtime.backend import KernelBackend, workspace_for
 
 # The kernels read the header as 64-bit words.
 _STREAM_ALIGNMENT = 8
@@ -15,16 +15,12 @@ def _aligned(stream: torch.Tensor) -> torch.Tensor:
     return stream.clone() if stream.storage_offset() % _STREAM_ALIGNMENT else stream
 
 
-def _workspace(launch: _core.Launch, stream: torch.Tensor) -> torch.Tensor:
-    return stream.new_empty(launch.workspace_bytes)
-
-
 def encode(
     backend: KernelBackend, x: torch.Tensor, stream: torch.Tensor, size: torch.Tensor
 ) -> None:
     rows, columns = x.shape
     launch = _core.tile_flat_encode(backend.chip, rows, columns)
-    backend.launch(launch, x, stream, size, _workspace(launch, stream))
+    backend.launch(launch, x, stream, size, workspace_for(launch, stream))
 
 
 def decode(
@@ -74,7 +70,7 @@ def grouped_linear(
     (m, n), k = out.shape, x.shape[1]
     groups = None if group_sizes is None else group_sizes.numel()
     launch = _product_launch(backend.chip, m, n, k, groups, stream.nbytes)
-    workspace = _workspace(launch, stream)
+    workspace = workspace_for(launch, stream)
     backend.launch(launch, x, _aligned(stream), group_sizes, bias, out, workspace, status)
 
 
