@@ -60,6 +60,11 @@ def kernel_backend(request):
     return _backend(request)
 
 
+@pytest.fixture(scope="session", params=["npu"])
+def npu_backend(request):
+    return _backend(request)
+
+
 @pytest.fixture(params=hans_npu.cpu.paths())
 def cpu_path(request):
     with hans_npu.cpu.force_path(request.param):

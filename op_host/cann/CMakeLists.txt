@@ -47,6 +47,12 @@ target_compile_definitions(hans_npu_kernels PRIVATE HANS_NPU_CANN)
 if(CMAKE_ASC_RUN_MODE STREQUAL "cpu")
   # CANN's CPU-mode headers erase every kernel qualifier but this one.
   target_compile_options(hans_npu_kernels PRIVATE "-D__schedmode__(mode)=")
+else()
+  # The kernels order their own pipes, and the simulator checks that they do. By default the
+  # compiler would add waits of its own, and the chip would run another program.
+  target_compile_options(hans_npu_kernels PRIVATE $<$<COMPILE_LANGUAGE:ASC>:--cce-auto-sync=off>)
+  # Without it SetL2CacheHint does nothing (asc-devkit: impl/basic_api/utils/kernel_utils_macros.h).
+  target_compile_definitions(hans_npu_kernels PRIVATE L2_CACHE_HINT)
 endif()
 
 add_library(hans_acl INTERFACE)

@@ -16,6 +16,9 @@ struct Call {
   void* stream;
   std::vector<uint8_t*> buffers;
   std::string plan;
+  uint64_t flag_base = 0;
+
+  bool IsMixed() const { return HansNpuIsMixed(kernel.c_str()); }
 
   void Check() const {
     const HansNpuCall call = View();
@@ -29,8 +32,8 @@ struct Call {
   }
 
   HansNpuCall View() const {
-    return {kernel.c_str(), blocks,      stream,     buffers.data(),
-            buffers.size(), plan.data(), plan.size()};
+    return {kernel.c_str(), blocks,      stream,      buffers.data(),
+            buffers.size(), plan.data(), plan.size(), flag_base};
   }
 };
 

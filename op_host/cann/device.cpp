@@ -1,56 +1,59 @@
+// Each call names where CANN's `runtime` repository, at v9.1.0, says what it does.
 #include "op_host/cann/device.h"
 
 #include <acl/acl.h>
 
-#include <algorithm>
-
-#include "hans_npu/chip.h"
 #include "op_host/cann/acl_status.h"
 
 namespace hans_npu::cann {
 namespace {
 
-int64_t Attribute(int device, aclrtDevAttr attribute, const char* action) {
-  int64_t value = 0;
-  Require(aclrtGetDeviceInfo(device, attribute, &value), action);
-  return value;
-}
-
-// torch.npu.set_stream_limit and set_device_limit lower the count. A kernel that ignored them
-// would take other streams' cores.
-uint32_t Cores(int device, void* stream, aclrtDevAttr attribute, aclrtDevResLimitType resource) {
-  const int64_t present = Attribute(device, attribute, "count the cores");
+// torch.npu.set_stream_limit and set_device_limit lower the count, and a kernel that ignored them
+// would take other streams' cores. Without either it is all usable cores (api_impl.cc,
+// GetStreamResLimitByType; raw_device_res.cc, InitResource).
+uint32_t Count(int device, void* stream, aclrtDevResLimitType resource, aclrtDevAttr attribute) {
   uint32_t allowed = 0;
   Require(aclrtGetStreamResLimit(stream, resource, &allowed), "read the stream's core limit");
-  return allowed == 0 ? present : std::min<int64_t>(present, allowed);
+  if (allowed != 0) return allowed;
+  // Nothing runs on no cores. This asks the driver, or takes a lock (GetDeviceInfoByAttr).
+  int64_t present = 0;
+  Require(aclrtGetDeviceInfo(device, attribute, &present), "count the cores");
+  return present;
 }
 
 }  // namespace
 
 std::string SocName() {
-  const char* name = aclrtGetSocName();
+  const char* name = aclrtGetSocName();  // acl_rt_impl_base.cpp: null on failure.
   if (name == nullptr) throw std::runtime_error("CANN could not name the chip");
   return name;
 }
 
-int64_t UbBytes(int device) {
-  const int64_t reported =
-      Attribute(device, ACL_DEV_ATTR_UBUF_PER_VECTOR_CORE, "read the size of UB");
-  // CANN's figures for UB come both with and without the bytes held back for mixed kernels.
-  return std::clamp<int64_t>(reported - a2::kUbScratchBytes, 0, a2::kUbBudget);
+bool Saturates() {
+  aclrtFloatOverflowMode mode = ACL_RT_OVERFLOW_MODE_UNDEF;  // api_impl.cc, GetDeviceSatMode.
+  Require(aclrtGetDeviceSatMode(&mode), "read the overflow mode");
+  return mode == ACL_RT_OVERFLOW_MODE_SATURATION;
 }
 
-std::pair<uint32_t, uint32_t> CoresOf(int device, void* stream) {
-  return {Cores(device, stream, ACL_DEV_ATTR_VECTOR_CORE_NUM, ACL_RT_DEV_RES_VECTOR_CORE),
-          Cores(device, stream, ACL_DEV_ATTR_CUBE_CORE_NUM, ACL_RT_DEV_RES_CUBE_CORE)};
+Cores CoresOf(int device, void* stream) {
+  return {Count(device, stream, ACL_RT_DEV_RES_VECTOR_CORE, ACL_DEV_ATTR_VECTOR_CORE_NUM),
+          Count(device, stream, ACL_RT_DEV_RES_CUBE_CORE, ACL_DEV_ATTR_CUBE_CORE_NUM)};
 }
 
-int StartOnDevice(const Call& call) {
-  // <<<>>> returns nothing. An error from before it is not ours to report, or to clear.
-  const aclError before = aclrtPeekAtLastError(ACL_RT_THREAD_LEVEL);
+int StartOnDevice(Call call) {
+  if (call.IsMixed()) {
+    // That of the thread's device, which keeps it for good (api_impl.cc, GetC2cCtrlAddr).
+    void* flags = nullptr;
+    const aclError status = aclrtGetHardwareSyncAddr(&flags);
+    if (status != ACL_SUCCESS) return status;
+    call.flag_base = reinterpret_cast<uintptr_t>(flags);
+  }
   if (call.Start() != nullptr) return ACL_ERROR_FAILURE;
-  const aclError after = aclrtPeekAtLastError(ACL_RT_THREAD_LEVEL);
-  return after == before ? ACL_SUCCESS : after;
+  int status = ACL_SUCCESS;
+  if (HansNpuTakeLaunchStatus(&status)) return status;
+  // `<<<>>>` gave up before launching, as when the binary does not load. Every failed call leaves
+  // its error with the thread (api_global_err.cc).
+  return aclrtPeekAtLastError(ACL_RT_THREAD_LEVEL);
 }
 
 }  // namespace hans_npu::cann

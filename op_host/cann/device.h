@@ -4,7 +4,6 @@
 
 #include <cstdint>
 #include <string>
-#include <utility>
 
 #include "op_host/cann/call.h"
 
@@ -12,13 +11,18 @@ namespace hans_npu::cann {
 
 std::string SocName();
 
-// The bytes of UB that a kernel may allocate.
-int64_t UbBytes(int device);
+// Whether the process has turned off IEEE overflow, so that results stop at their type's limits.
+bool Saturates();
 
-// The vector and cube cores that work on this stream may use.
-std::pair<uint32_t, uint32_t> CoresOf(int device, void* stream);
+struct Cores {
+  uint32_t vector;
+  uint32_t cube;
+};
 
-// Returns CANN's status.
-int StartOnDevice(const Call& call);
+// Those that work on this stream may use.
+Cores CoresOf(int device, void* stream);
+
+// Returns CANN's status. Nothing that it calls is barred while a graph is being captured.
+int StartOnDevice(Call call);
 
 }  // namespace hans_npu::cann

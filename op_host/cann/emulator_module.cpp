@@ -1,5 +1,6 @@
 // hans_npu._emulator: runs kernels on CPU tensors in CANN's `cpu` and `sim` run modes. torch_npu
 // has no device there, and kernels reach only memory from aclrtMalloc, so buffers are copied.
+// The debugger has only the runtime calls of asc-tools' cpudebug/src/acl_stub/ascendc_acl_stub.cpp.
 #include <acl/acl.h>
 
 #include <algorithm>
@@ -47,6 +48,21 @@ void CopyOut(const Bytes& host, const Memory& memory) {
   }
 }
 
+// Where a mixed kernel's cores keep their flags.
+#ifdef HANS_NPU_CPU_DEBUGGER
+// The debugger has no such address: it uses zeroed memory (asc-tools: cpudebug/include/kern_fwk.h).
+void* FlagBase(std::vector<Memory>& kept) {
+  std::vector<uint8_t> zeros(size_t{64} << 10);
+  return kept.emplace_back(CopyIn(Bytes{zeros.data(), zeros.size()})).get();
+}
+#else
+void* FlagBase(std::vector<Memory>& /*kept*/) {
+  void* flags = nullptr;
+  Require(aclrtGetHardwareSyncAddr(&flags), "find the cores' flags");
+  return flags;
+}
+#endif
+
 void Launch(const std::string& kernel, uint32_t blocks, const std::string& plan,
             const std::vector<std::optional<Bytes>>& buffers) {
   const Stream stream = OpenStream();
@@ -56,6 +72,7 @@ void Launch(const std::string& kernel, uint32_t blocks, const std::string& plan,
     memories.push_back(CopyIn(buffer));
     call.buffers.push_back(static_cast<uint8_t*>(memories.back().get()));
   }
+  if (call.IsMixed()) call.flag_base = reinterpret_cast<uintptr_t>(FlagBase(memories));
   if (const char* failure = call.Start()) throw std::runtime_error(failure);
   Require(aclrtSynchronizeStream(stream.get()), "finish " + kernel);
   for (size_t index = 0; index < buffers.size(); ++index) {
@@ -69,5 +86,6 @@ void Launch(const std::string& kernel, uint32_t blocks, const std::string& plan,
 
 PYBIND11_MODULE(_emulator, module) {
   module.attr("run_mode") = HANS_NPU_RUN_MODE;
+  module.def("is_mixed", &HansNpuIsMixed);
   module.def("launch", &hans_npu::cann::Launch);
 }

@@ -13,7 +13,8 @@ const char* Serve(const HansNpuCall& request, bool start) {
     const hans_npu::KernelCall call{request.blocks,
                                     request.stream,
                                     {request.buffers, request.buffers + request.buffer_count},
-                                    {request.plan, request.plan_bytes}};
+                                    {request.plan, request.plan_bytes},
+                                    request.flag_base};
     const hans_npu::Kernel& kernel = hans_npu::FindKernel(request.kernel, call);
     if (start) kernel.start(call);
     return nullptr;
@@ -28,3 +29,8 @@ const char* Serve(const HansNpuCall& request, bool start) {
 const char* HansNpuCheck(const HansNpuCall* call) { return Serve(*call, false); }
 
 const char* HansNpuStart(const HansNpuCall* call) { return Serve(*call, true); }
+
+bool HansNpuIsMixed(const char* kernel) {
+  const auto found = hans_npu::Kernels().find(kernel);
+  return found != hans_npu::Kernels().end() && found->second.takes_flag_base;
+}

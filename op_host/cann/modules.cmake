@@ -21,6 +21,9 @@ function(hans_npu_add_npu_module)
   hans_npu_find_python_package(torch_npu)
   set(here "${CMAKE_CURRENT_FUNCTION_LIST_DIR}")
 
+  target_sources(hans_npu_kernels PRIVATE "${here}/launch_status.cpp")
+  target_link_options(hans_npu_kernels PRIVATE -Wl,--wrap=aclrtLaunchKernelWithHostArgs)
+
   add_library(hans_device OBJECT "${here}/device.cpp")
   target_link_libraries(hans_device PRIVATE hans_acl)
 
@@ -38,6 +41,9 @@ endfunction()
 function(hans_npu_add_emulator_module run_mode)
   pybind11_add_module(_emulator NO_EXTRAS "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/emulator_module.cpp")
   target_compile_definitions(_emulator PRIVATE HANS_NPU_RUN_MODE="${run_mode}")
+  if(run_mode STREQUAL "cpu")
+    target_compile_definitions(_emulator PRIVATE HANS_NPU_CPU_DEBUGGER)
+  endif()
   # CANN's emulating libraries work by coming before the real runtime in the search order.
   target_link_options(_emulator PRIVATE LINKER:--no-as-needed)
   hans_npu_link_kernels(_emulator)

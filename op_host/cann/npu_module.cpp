@@ -118,9 +118,10 @@ void Launch(int index, const std::string& kernel, uint32_t blocks, const std::st
   Waiting::Hold(std::move(buffers), done);
 }
 
-std::pair<uint32_t, uint32_t> Cores(int index) {
+std::pair<uint32_t, uint32_t> VectorAndCubeCores(int index) {
   const c10::DeviceGuard guard(Npu(index));
-  return CoresOf(index, CurrentStream());
+  const Cores cores = CoresOf(index, CurrentStream());
+  return {cores.vector, cores.cube};
 }
 
 }  // namespace
@@ -131,8 +132,9 @@ PYBIND11_MODULE(_npu, module) {
   module.attr("torch_version") =
       std::to_string(TORCH_VERSION_MAJOR) + "." + std::to_string(TORCH_VERSION_MINOR);
   module.def("soc_name", &cann::SocName);
-  module.def("ub_bytes", &cann::UbBytes);
-  module.def("cores", &cann::Cores);
+  module.def("saturates", &cann::Saturates);
+  module.def("is_mixed", &HansNpuIsMixed);
+  module.def("cores", &cann::VectorAndCubeCores);
   module.def("plain", &cann::Plain);
   module.def("launch", &cann::Launch);
 }

@@ -29,7 +29,7 @@ class _Emulator:
         self._native = importlib.import_module(_EMULATOR)
 
     def launch(self, launch: Launch, *buffers: torch.Tensor | None) -> None:
-        device.require_cores(launch, self.chip)
+        device.require_cores(launch, self.chip, self._native.is_mixed(launch.kernel))
         spans = [None if buffer is None else span(buffer) for buffer in buffers]
         self._native.launch(launch.kernel, launch.blocks, launch.plan, spans)
 

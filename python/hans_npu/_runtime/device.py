@@ -53,13 +53,16 @@ class NpuBackend:
                 f"hans_npu's kernels run on Atlas A2 and A3 (Ascend910B1 to B4, Ascend910_93xx), "
                 f"and npu:{index} is an {self.soc}. Move the tensor to the CPU"
             )
-        self._ub_bytes: int = self._native.ub_bytes(index)
-        needed = Chip.named("Ascend910B1").ub_bytes  # The kernels' maps of UB are fixed.
-        if self._ub_bytes < needed:
+        # CANN's table of boundary values lets integers saturate in this mode, as fp16 does.
+        if self._native.saturates():
             raise RuntimeError(
-                f"hans_npu's kernels need {needed} bytes of UB, and npu:{index} offers "
-                f"{self._ub_bytes}. Move the tensor to the CPU"
+                "hans_npu's kernels need integers to wrap and fp16 to keep its infinities, but "
+                "the NPU is in saturation mode. Unset INF_NAN_MODE_FORCE_DISABLE and "
+                "INF_NAN_MODE_ENABLE"
             )
+        # All these parts have the same UB. The runtime's ACL_DEV_ATTR_UBUF_PER_VECTOR_CORE is
+        # not its size: that is for the 950's SIMT mode, and 0 here.
+        self._ub_bytes = Chip.named("Ascend910B1").ub_bytes
 
     @property
     def chip(self) -> Chip:
@@ -68,11 +71,14 @@ class NpuBackend:
         return Chip(vector_cores, cube_cores, self._ub_bytes)
 
     def launch(self, launch: Launch, *buffers: torch.Tensor | None) -> None:
-        require_cores(launch, self.chip)
+        self.require_cores(launch)
         for index, buffer in enumerate(buffers):
             if buffer is not None:
                 require_row_major(f"buffer {index} of {launch.kernel}", buffer)
         self._native.launch(self._index, launch.kernel, launch.blocks, launch.plan, buffers)
+
+    def require_cores(self, launch: Launch) -> None:
+        require_cores(launch, self.chip, self._native.is_mixed(launch.kernel))
 
 
 @functools.cache
@@ -80,8 +86,16 @@ def backend(index: int) -> NpuBackend:
     return NpuBackend(index)
 
 
-def require_cores(launch: Launch, chip: Chip) -> None:
+def is_capturing(tensor: torch.Tensor) -> bool:
+    """Whether work on it is being recorded in an NPU graph, so that nothing can be read back."""
+    return (
+        tensor.device.type == "npu" and torch.get_device_module("npu").is_current_stream_capturing()
+    )
+
+
+def require_cores(launch: Launch, chip: Chip, mixed: bool) -> None:
     """Blocks beyond the cores wait their turn, so a kernel that calls SyncAll would never end."""
-    cores = max(chip.vector_cores, chip.cube_cores)
+    groups = min(chip.cube_cores, chip.vector_cores // 2)
+    cores = groups if mixed else max(chip.vector_cores, chip.cube_cores)
     if not 1 <= launch.blocks <= cores:
         raise ValueError(f"{launch.kernel} takes 1 to {cores} blocks here, not {launch.blocks}")

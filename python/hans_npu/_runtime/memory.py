@@ -15,6 +15,8 @@ from hans_npu import _core
 
 HUGE_PAGES_FROM_BYTES = 4 << 20
 _INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+# torch_npu's list of APIs allows `copy_` of int16 no more. Other dtypes may have eight.
+_MOST_NPU_DIMS = 5
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 
 
@@ -90,7 +92,12 @@ def copy_bits(to: torch.Tensor, source: torch.Tensor) -> None:
     to, source = to.detach(), source.detach()
     if to.itemsize in _INTEGERS and not (isinstance(to, Encoded) or is_lazy(to) or is_lazy(source)):
         to, source = (tensor.view(_INTEGERS[to.element_size()]) for tensor in (to, source))
-    to.copy_(source)
+    if to.dim() > _MOST_NPU_DIMS and not (to.is_cpu and source.is_cpu):
+        axis = to.shape.index(min(to.shape))
+        for part, values in zip(to.unbind(axis), source.expand_as(to).unbind(axis), strict=True):
+            copy_bits(part, values)
+    else:
+        to.copy_(source)
 
 
 def is_lazy(tensor: torch.Tensor) -> bool:

@@ -7,6 +7,7 @@ import torch
 
 from hans_npu._core import CorruptDataError
 from hans_npu._runtime.backend import kernels_for
+from hans_npu._runtime.device import is_capturing
 
 
 class Statuses:
@@ -17,8 +18,8 @@ class Statuses:
         self._by_device: dict[torch.device, torch.Tensor] = {}
 
     def beside(self, data: torch.Tensor) -> torch.Tensor | None:
-        """None where the CPU code runs, which raises by itself."""
-        if kernels_for(data) is None:
+        """None where the CPU code runs, which raises by itself, and in an NPU graph."""
+        if kernels_for(data) is None or is_capturing(data):
             return None
         if data.device not in self._by_device:
             self._by_device[data.device] = torch.zeros(1, dtype=torch.int32, device=data.device)
@@ -34,8 +35,10 @@ class Statuses:
 
 
 def needs_own_status(data: torch.Tensor, callers: torch.Tensor | None) -> bool:
-    """Not if the caller has one, in a compiled graph, or for CPU code, which raises by itself."""
-    return callers is None and not torch.compiler.is_compiling() and kernels_for(data) is not None
+    """Not if the caller has one, in a graph, or for CPU code, which raises by itself."""
+    if callers is not None or torch.compiler.is_compiling():
+        return False
+    return kernels_for(data) is not None and not is_capturing(data)
 
 
 @contextlib.contextmanager

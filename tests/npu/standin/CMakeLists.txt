@@ -1,5 +1,5 @@
 # Builds the NPU and emulator modules without CANN, for scripts/check-npu-module. torch_npu is the
-# real one; CANN's runtime is runtime.cpp, and the only kernel is the host function in probe.cpp.
+# real one; CANN's runtime is the stand-in (runtime.h), and the only kernels are in probe.cpp.
 cmake_minimum_required(VERSION 3.24)
 project(hans_npu_standin LANGUAGES C CXX)
 
@@ -16,15 +16,16 @@ find_package(pybind11 CONFIG REQUIRED)
 include("${root}/op_host/cann/modules.cmake")
 hans_npu_find_python_package(torch_npu)
 
-# torch_npu binds every symbol as it loads. Those that runtime.cpp leaves out just succeed.
+# torch_npu binds every symbol as it loads. Those that the stand-in leaves out just succeed:
+# hans_npu itself calls none of them.
 file(GLOB extension "${torch_npu_ROOT}/_C.*.so")
 execute_process(COMMAND "${CMAKE_NM}" -Du "${torch_npu_ROOT}/lib/libtorch_npu.so" ${extension}
                 OUTPUT_VARIABLE undefined COMMAND_ERROR_IS_FATAL ANY)
 string(REGEX MATCHALL " (acl|rt[A-Z]|Hccl|Msprof)[A-Za-z0-9]*" names "${undefined}")
 foreach(name  # It finds these with dlsym.
-    aclrtSetDeviceSatMode aclrtSetOpWaitTimeout aclrtSetOpExecuteTimeOut aclrtCtxSetSysParamOpt
+    aclrtSetOpWaitTimeout aclrtSetOpExecuteTimeOut aclrtCtxSetSysParamOpt
     aclrtSetSysParamOpt aclrtSetStreamFailureMode aclSetCompileopt aclrtGetSysParamOpt
-    aclrtDestroyStreamForce aclrtSynchronizeStreamWithTimeout)
+    aclrtDestroyStreamForce aclrtSetStreamOverflowSwitch)
   list(APPEND names " ${name}")
 endforeach()
 list(REMOVE_DUPLICATES names)
@@ -37,7 +38,7 @@ foreach(name compiler opp runtime)  # torch_npu looks for these.
   file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/cann/${name}")
 endforeach()
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/cann/lib64")
-add_library(ascendcl SHARED runtime.cpp "${PROJECT_BINARY_DIR}/defaults.c")
+add_library(ascendcl SHARED device.cpp memory.cpp stream.cpp "${PROJECT_BINARY_DIR}/defaults.c")
 target_include_directories(ascendcl SYSTEM PUBLIC "${torch_npu_ROOT}/include/third_party/acl/inc")
 add_library(hans_acl ALIAS ascendcl)
 foreach(name hccl acl_tdt_channel acl_op_compiler ge_runner graph)

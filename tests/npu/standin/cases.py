@@ -22,12 +22,15 @@ from hans_npu.ops._library import define
 
 hans_npu.__path__.append(os.environ["STANDIN_MODULES"])
 
+RUNTIME = ctypes.CDLL("libascendcl.so")
 FRACTAL_NZ = 29
+UBUF_PER_VECTOR_CORE = 204
+TO_LOAD, TO_LAUNCH = 1, 2
 VALUES = torch.arange(64, dtype=torch.uint8)
 
 
-def probe(size=64, gate=None, error=0, blocks=3, kernel="probe"):
-    plan = struct.pack("qPq", size, ctypes.addressof(gate) if gate is not None else 0, error)
+def probe(size=64, gate=None, failure=0, blocks=3, kernel="probe"):
+    plan = struct.pack("qPq", size, ctypes.addressof(gate) if gate is not None else 0, failure)
     return SimpleNamespace(kernel=kernel, blocks=blocks, plan=plan)
 
 
@@ -45,11 +48,21 @@ def start(launch, *buffers):
     _backend.kernels_for(buffers[0]).launch(launch, *buffers)
 
 
-def how_started(device):
-    notes = torch.empty(4, dtype=torch.int64, device=device)
-    start(probe(), empty(device), empty(device), notes)
-    blocks, stream, index, thread = notes.cpu().tolist()
-    return SimpleNamespace(blocks=blocks, stream=stream, device=index, thread=thread)
+def how_started(device, **options):
+    names = ("blocks", "stream", "device", "thread", "flag_base")
+    notes = torch.empty(len(names), dtype=torch.int64, device=device)
+    start(probe(**options), empty(device), empty(device), notes)
+    return SimpleNamespace(**dict(zip(names, notes.cpu().tolist(), strict=True)))
+
+
+def in_own_process(code, **environment):
+    return subprocess.run(
+        [sys.executable, "-c", f"from cases import *; {code}"],
+        cwd=os.path.dirname(__file__),
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+    )
 
 
 @contextlib.contextmanager
@@ -88,6 +101,53 @@ def test_a_kernel_runs_on_its_tensors_device():
     started = how_started("npu:1")
     assert (started.device, started.stream) == (1, torch.npu.current_stream(1).npu_stream)
     assert torch.npu.current_device() == 0
+
+
+def test_a_mixed_kernel_gets_the_flags_of_its_own_device():
+    expected = []
+    for index in (0, 1):
+        with torch.npu.device(index):
+            address = ctypes.c_void_p()
+            empty()
+            assert RUNTIME.aclrtGetHardwareSyncAddr(ctypes.byref(address)) == 0
+            expected.append(address.value)
+    assert expected[0] != expected[1]
+    assert [how_started(f"npu:{i}", kernel="mixed_probe").flag_base for i in (0, 1)] == expected
+
+
+@pytest.mark.parametrize(("cube", "vector", "groups"), [(20, 40, 20), (4, 40, 4), (20, 6, 3)])
+def test_a_mixed_kernel_needs_a_cube_core_and_two_vector_cores_a_block(cube, vector, groups):
+    stream = torch.npu.Stream()
+    torch.npu.set_stream_limit(stream, cube_num=cube, vector_num=vector)
+    with torch.npu.stream(stream):
+        assert how_started("npu:0", kernel="mixed_probe", blocks=groups).blocks == groups
+        with pytest.raises(ValueError, match=f"1 to {groups} blocks"):
+            how_started("npu:0", kernel="mixed_probe", blocks=groups + 1)
+
+
+@pytest.mark.parametrize("kernel", ["probe", "mixed_probe"])
+def test_a_graph_records_a_kernel_and_replays_it(kernel):
+    x, y = VALUES.npu(), torch.zeros_like(VALUES).npu()
+    graph = torch.npu.NPUGraph()
+    with torch.npu.graph(graph):
+        between = empty()
+        start(probe(kernel=kernel), x, between, None)
+        start(probe(kernel=kernel), between, y, None)
+    assert not y.cpu().any()
+    for values in (VALUES, VALUES * 3):
+        x.copy_(values)
+        graph.replay()
+        assert torch.equal(y.cpu(), values + 2)
+
+
+def test_a_launch_writes_nothing_to_the_run_log():
+    x = empty()
+    torch.npu.synchronize()
+    before = RUNTIME.standin_logged_lines()
+    for kernel in ("probe", "mixed_probe"):
+        start(probe(kernel=kernel), x, x, None)
+    torch.npu.synchronize()
+    assert RUNTIME.standin_logged_lines() == before
 
 
 def test_a_view_is_passed_at_its_offset():
@@ -131,6 +191,22 @@ def test_the_chip_comes_from_the_device_and_follows_the_streams_limit():
             start(probe(blocks=9), empty(), empty(), None)
 
 
+@pytest.mark.parametrize("reported", [None, 131072, 221184])
+def test_ub_is_not_the_runtimes_figure_for_simt(monkeypatch, reported):
+    monkeypatch.delenv("STANDIN_UB", raising=False)
+    if reported:
+        monkeypatch.setenv("STANDIN_UB", str(reported))
+    value = ctypes.c_int64(-1)
+    assert RUNTIME.aclrtGetDeviceInfo(0, UBUF_PER_VECTOR_CORE, ctypes.byref(value)) == 0
+    assert value.value == (reported or 0)
+    assert _device.NpuBackend(0).chip.ub_bytes == 188160
+
+
+def test_saturation_mode_is_refused():
+    done = in_own_process("how_started('npu:0')", INF_NAN_MODE_FORCE_DISABLE="1")
+    assert "saturation mode. Unset INF_NAN_MODE_FORCE_DISABLE" in done.stderr
+
+
 def test_an_operator_converts_private_inputs_but_not_outputs():
     seen = []
 
@@ -146,7 +222,7 @@ def test_an_operator_converts_private_inputs_but_not_outputs():
     ("launch", "others", "message"),
     [
         (probe(), lambda: (private(), None), "private format"),
-        (probe(), lambda: (empty()[::2], None), "not contiguous"),
+        (probe(), lambda: (empty()[::2], None), "must be contiguous"),
         (probe(), lambda: (empty("npu:1"), None), "on npu:1, not npu:0"),
         (probe(), lambda: (empty("cpu"), None), "on cpu, not npu:0"),
         (probe(), lambda: (empty(),), "takes 3 buffers"),
@@ -167,12 +243,9 @@ def test_a2_and_a3_parts_are_accepted(monkeypatch, soc):
     assert _device.NpuBackend(0).soc == soc
 
 
-@pytest.mark.parametrize(
-    ("setting", "value"),
-    [("SOC", "Ascend310P3"), ("SOC", "Ascend910B"), ("SOC", "Ascend950PR_9599"), ("UB", "131072")],
-)
-def test_another_chip_is_refused(monkeypatch, setting, value):
-    monkeypatch.setenv(f"STANDIN_{setting}", value)
+@pytest.mark.parametrize("soc", ["Ascend310P3", "Ascend910B", "Ascend950PR_9599"])
+def test_another_chip_is_refused(monkeypatch, soc):
+    monkeypatch.setenv("STANDIN_SOC", soc)
     with pytest.raises(RuntimeError, match="Move the tensor to the CPU"):
         _device.NpuBackend(0)
 
@@ -191,11 +264,10 @@ def test_a_module_built_for_another_torch_is_refused(monkeypatch):
         _device.module()
 
 
-def test_a_failed_start_surfaces_at_the_next_wait():
-    # In a process of its own, since torch_npu's queue does not recover.
-    code = "from cases import *; start(probe(error=507035), empty(), empty(), None); empty().cpu()"
-    here = os.path.dirname(__file__)
-    done = subprocess.run([sys.executable, "-c", code], cwd=here, capture_output=True, text=True)
+@pytest.mark.parametrize("failure", [TO_LOAD, TO_LAUNCH])
+def test_a_failed_start_surfaces_at_the_next_wait(failure):
+    # torch_npu's queue does not recover.
+    done = in_own_process(f"how_started('npu:0', failure={failure})")
     assert done.returncode == 1
     assert "operator name is probe" in done.stderr
 
@@ -209,3 +281,10 @@ def test_the_emulator_copies_buffers_in_and_out():
     assert _backend.kernels_for(x) is None
     assert torch.equal(x, VALUES)
     assert y.tolist() == list(range(1, 9)) + [0] * 56
+
+
+def test_the_emulator_gives_a_mixed_kernel_memory_for_its_flags():
+    with hans_npu.cann.emulate():
+        assert how_started("cpu", kernel="mixed_probe").flag_base != 0
+        with pytest.raises(ValueError, match="1 to 24 blocks"):
+            how_started("cpu", kernel="mixed_probe", blocks=25)

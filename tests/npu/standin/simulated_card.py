@@ -2,15 +2,17 @@
 
 Tensors, views, devices and dispatch are torch_npu's own. Its memory is the host's here, so torch's
 CPU operators take the place of CANN's and the simulator runs the kernels. This finds host code that
-mishandles a device tensor. It says nothing about CANN's operators or a chip.
+mishandles a device tensor, or gives an operator what CANN's does not take.
 """
 
+import ctypes
 import os
 import threading
 import warnings
 
 import torch
 import torch_npu  # noqa: F401
+from operator_limits import require_supported
 from torch.utils._pytree import tree_map
 from torch.utils.weak import WeakTensorKeyDictionary
 
@@ -21,6 +23,19 @@ hans_npu.__path__.append(os.environ["STANDIN_MODULES"])
 
 # These touch no data, so torch_npu's own versions work.
 KEPT = ("empty", "new_empty", "set_", "resize_", "record_stream", "is_", "_pin", "_reshape_alias")
+READS_BACK = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
+
+
+RUNTIME = ctypes.CDLL("libascendcl.so")
+RECORDED = []  # Graphs call these, so they must outlive them.
+
+
+def record(work):
+    """Adds `work` to the graph that is being captured, as if it were a kernel."""
+    RECORDED.append(ctypes.CFUNCTYPE(None)(work))
+    stream, none = ctypes.c_void_p(torch.npu.current_stream().npu_stream), ctypes.c_size_t(0)
+    launch = RUNTIME.aclrtLaunchKernelWithHostArgs
+    assert launch(RECORDED[-1], 1, stream, None, None, none, None, none) == 0
 
 
 def on_host(value):
@@ -44,6 +59,7 @@ def host_version(operator):
     mixes_devices = operator.__name__.startswith(("copy_", "_copy", "index"))
 
     def run(*args, **kwargs):
+        require_supported(operator, args, kwargs)
         given, devices = {}, set()
 
         def lend(value):
@@ -77,6 +93,16 @@ def host_version(operator):
         host_args, host_kwargs = tree_map(lend, (args, kwargs))
         if len({device.type for device in devices}) > 1 and not mixes_devices:
             raise RuntimeError(f"{operator} was given tensors on {devices}")
+        if torch.npu.is_current_stream_capturing():
+            if len({device.type for device in devices}) > 1 or READS_BACK & set(operator.tags):
+                raise RuntimeError(f"{operator} waits for the device, which a graph cannot")
+            if operator._schema.is_mutable:
+                record(lambda: operator(*host_args, **host_kwargs))
+                return kwargs.get("out", args[0])
+            result = bring_back(operator(*host_args, **host_kwargs))  # For its shape.
+            place = on_host(result)
+            record(lambda: place.copy_(operator(*host_args, **host_kwargs)))
+            return result
         if operator is torch.ops.aten.copy_.default and len(devices) > 1:
             to, source = host_args[:2]
             if to.dtype == source.dtype == torch.bool:  # A transfer keeps bytes other than 0 and 1.
@@ -129,15 +155,23 @@ CARD = Card()
 
 def launch_on_simulator(self, launch, *buffers):
     assert all(buffer is None or buffer.device.type == "npu" for buffer in buffers)
-    _device.require_cores(launch, self.chip)
-    with hans_npu.simulate(soc=self.soc) as fresh:
-        CARD.simulations.setdefault(self.soc, fresh).launch(launch, *map(CARD.alias_of, buffers))
+    self.require_cores(launch)
+    aliases = [CARD.alias_of(buffer) for buffer in buffers]
+
+    def run():
+        with hans_npu.simulate(soc=self.soc) as fresh:
+            CARD.simulations.setdefault(self.soc, fresh).launch(launch, *aliases)
+
+    if torch.npu.is_current_stream_capturing():
+        record(run)
+    else:
+        run()
 
 
 def pytest_collection_modifyitems(items):
     def uses_npu(item):
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
-        return "npu" in (parameters.get("backend"), parameters.get("kernel_backend"))
+        return "npu" in map(parameters.get, ("backend", "kernel_backend", "npu_backend"))
 
     items[:] = filter(uses_npu, items)
 
