@@ -44,6 +44,7 @@ KINDS = [
     "widened",
     "noise",
     "mixed",
+    "nibbles",
 ]
 
 
@@ -55,6 +56,9 @@ def make(kind, shape, dtype, seed=0):
         return torch.empty(shape, dtype=dtype)
     if kind == "noise" or dtype == torch.float4_e2m1fn_x2:
         return noise.view(dtype).view(shape)
+    if kind == "nibbles":
+        pairs = torch.randn((2, len(noise)), generator=generator).mul(2).round().clamp(-8, 7).char()
+        return (pairs[0] & 15 | pairs[1] << 4).view(dtype).view(shape)
     values = torch.randn(shape, generator=generator)
     if kind == "columns" and shape:
         values *= torch.rand(shape[-1], generator=generator).mul(8).sub(4).exp2()

@@ -11,7 +11,9 @@
 namespace hans_npu::dense {
 
 constexpr uint32_t kMagic = 0x44534E48;  // "HNSD"
+// A stream has version 2 only if it has an alphabet, so that all others open in every release.
 constexpr uint32_t kVersion = 1;
+constexpr uint32_t kAlphabetVersion = 2;
 constexpr uint32_t kHeaderBytes = 16;
 constexpr uint32_t kVersionAt = 4;
 constexpr uint32_t kWordBytesAt = 5;
@@ -25,6 +27,8 @@ constexpr uint32_t kMaxTiers = 7;
 constexpr uint32_t kMaxWidth = 4;
 constexpr uint32_t kMaxLowBits = 7;
 constexpr uint32_t kEscapeCountBytes = 2;
+
+constexpr uint32_t kAlphabetBytes = 256;
 
 constexpr uint32_t kPeriodStep = 64;
 constexpr uint32_t kMaxPeriod = 8192;
@@ -80,10 +84,16 @@ HANS_NPU_SHARED uint64_t ReadLittle(Source source, uint64_t at, uint32_t bytes) 
 }
 
 // The header's first eight bytes; the word count is the other eight.
-HANS_NPU_SHARED uint64_t Signature(const Layout& layout) {
-  return kMagic | uint64_t{kVersion} << (8 * kVersionAt) |
+HANS_NPU_SHARED uint64_t Signature(const Layout& layout, bool has_alphabet = false) {
+  return kMagic | uint64_t{has_alphabet ? kAlphabetVersion : kVersion} << (8 * kVersionAt) |
          uint64_t{layout.word_bytes} << (8 * kWordBytesAt) |
          static_cast<uint64_t>(layout.arrangement) << (8 * kArrangementAt);
+}
+
+// Of a stream whose header is whole. Its signature must then be checked.
+template <typename Source>
+HANS_NPU_SHARED bool StreamHasAlphabet(Source header, const Layout& layout) {
+  return !HasOffsets(layout.arrangement) && header[kVersionAt] == kAlphabetVersion;
 }
 
 // A tier's code with every bit set is the escape, and each code below it has a symbol.
@@ -99,6 +109,7 @@ struct PlaneCode {
 struct Table {
   uint32_t period;  // 0 where one offset serves every word.
   uint32_t offsets_at;
+  uint32_t alphabet_at;  // 0 where there is none.
   uint32_t bytes;
   PlaneCode planes[kMaxPlanes];
 };
@@ -125,7 +136,28 @@ HANS_NPU_SHARED void ParseTable(Source source, uint64_t limit, const Layout& lay
     }
   }
   table.offsets_at = at;
+  table.alphabet_at = 0;
   table.bytes = at + (HasOffsets(layout.arrangement) ? Greater<uint32_t>(table.period, 1) : 0);
+}
+
+// An alphabet lists the byte of each rank. Tiered sections then hold ranks, and not bytes.
+HANS_NPU_SHARED void AddAlphabet(Table& table) {
+  table.alphabet_at = table.bytes;
+  table.bytes += kAlphabetBytes;
+}
+
+// Outside a stream, a parsed table has an alphabet if all 256 bytes follow it, in any order.
+template <typename Source>
+HANS_NPU_SHARED bool AlphabetFollows(Source source, uint64_t limit, const Layout& layout,
+                                     const Table& table) {
+  if (HasOffsets(layout.arrangement) || table.bytes + kAlphabetBytes > limit) return false;
+  uint64_t seen[kAlphabetBytes / 64] = {};
+  for (uint32_t rank = 0; rank < kAlphabetBytes; ++rank) {
+    const uint32_t byte = source[table.bytes + rank];
+    if ((seen[byte / 64] >> (byte % 64) & 1) != 0) return false;
+    seen[byte / 64] |= uint64_t{1} << (byte % 64);
+  }
+  return true;
 }
 
 HANS_NPU_SHARED uint64_t BlockCount(uint64_t words) { return CeilDiv(words, kBlockWords); }

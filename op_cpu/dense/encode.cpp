@@ -39,7 +39,7 @@ void WriteFront(const EncodeJob& job, Writer& writer) {
   }
   const std::vector<uint8_t>& table = writer.code.bytes;
   std::memset(job.stream.data, 0, IndexAt(table.size()));
-  StoreUnaligned(job.stream.data, Signature(job.layout));
+  StoreUnaligned(job.stream.data, Signature(job.layout, writer.code.table.alphabet_at != 0));
   StoreUnaligned(job.stream.data + kCountAt, writer.words);
   std::memcpy(job.stream.data + kHeaderBytes, table.data(), table.size());
 }
@@ -60,11 +60,12 @@ uint64_t EncodeBlock(const EncodeJob& job, const Writer& writer, uint64_t block,
   HANS_NPU_DISPATCH(dense, SplitWords)
   (job.layout, code.offsets, first, words, job.words.data + at, planes, upcoming);
   upcoming.stride = 48;
+  const uint8_t* ranks = code.ranks.empty() ? nullptr : code.ranks.data();
   uint64_t modes = 0;
   for (uint32_t p = 0; p < job.layout.word_bytes; ++p) {
     const WrittenSection section = HANS_NPU_DISPATCH(dense, EncodeSection)(
-        code.table.planes[p], code.bytes.data(), scratch.planes[p], words, scratch.blocks + end,
-        scratch.lists, upcoming);
+        code.table.planes[p], code.bytes.data(), ranks, scratch.planes[p], words,
+        scratch.blocks + end, scratch.lists, upcoming);
     modes |= ModeField(section.mode, p);
     end += section.bytes;
   }

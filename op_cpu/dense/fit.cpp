@@ -23,7 +23,12 @@ std::vector<uint64_t> Spread(uint64_t total, uint64_t wanted) {
   return picks;
 }
 
-uint64_t RunsWanted(uint64_t words) { return std::clamp<uint64_t>(words / kRun / 32, 128, 4096); }
+// Ranking all 256 bytes takes a larger sample than ranking a few exponents does.
+uint64_t RunsWanted(const Layout& layout, uint64_t words) {
+  const uint64_t least =
+      HasOffsets(layout.arrangement) ? 128 : std::max(512 / layout.word_bytes, 128U);
+  return std::clamp<uint64_t>(words / kRun / 32, least, 4096);
+}
 
 // Of each word's top 16 bits, all but the sign.
 template <uint32_t kWordBytes>
@@ -76,8 +81,8 @@ class TableFitter {
         tiers_(words, sampled_) {}
 
   Fit FitPlanes(const Offsets& offsets) const {
-    std::vector<Histogram> histograms(layout_.word_bytes);
-    uint8_t bytes[kMaxPlanes][kRun];
+    std::vector<PlaneSample> samples(layout_.word_bytes);
+    uint8_t bytes[kMaxPlanes][kRun] = {};
     Planes planes;
     Upcoming nothing;
     for (uint32_t p = 0; p < kMaxPlanes; ++p) planes[p] = bytes[p];
@@ -85,16 +90,13 @@ class TableFitter {
       HANS_NPU_DISPATCH(dense, SplitWords)
       (layout_, offsets, run.column, run_words_, run.words, planes, nothing);
       for (uint32_t p = 0; p < layout_.word_bytes; ++p) {
-        for (uint32_t i = 0; i < run_words_; ++i) ++histograms[p][bytes[p][i]];
+        uint8_t bits = 0;
+        for (const uint8_t byte : bytes[p]) bits |= byte;
+        Histogram& histogram = bits != 0xFF ? samples[p].narrow : samples[p].others;
+        for (uint32_t i = 0; i < run_words_; ++i) ++histogram[bytes[p][i]];
       }
     }
-    Fit all = {0, {}};
-    for (const Histogram& histogram : histograms) {
-      const Fit plane = tiers_.FitPlane(histogram);
-      all.cost += plane.cost;
-      all.table.insert(all.table.end(), plane.table.begin(), plane.table.end());
-    }
-    return all;
+    return tiers_.FitPlanes(samples, !HasOffsets(layout_.arrangement));
   }
 
   // Takes one offset, or one for each column.
@@ -154,7 +156,7 @@ Sample SampleOf(const Layout& layout, uint64_t words, uint64_t row_words) {
     return {static_cast<uint32_t>(period), true,
             Spread(rows, std::clamp<uint64_t>(rows / 8, 256, 1024))};
   }
-  return {kRun, false, Spread(words / kRun, RunsWanted(words))};
+  return {kRun, false, Spread(words / kRun, RunsWanted(layout, words))};
 }
 
 std::vector<uint8_t> FitTable(const Layout& layout, Bytes source, uint64_t words,
@@ -173,7 +175,7 @@ std::vector<uint8_t> FitTable(const Layout& layout, Bytes source, uint64_t words
 
   std::vector<TableFitter::Run> runs;
   const uint32_t unit_runs = sample.unit_words / kRun;
-  for (const uint64_t run : Spread(units.size() * unit_runs, RunsWanted(words))) {
+  for (const uint64_t run : Spread(units.size() * unit_runs, RunsWanted(layout, words))) {
     const uint32_t column = run % unit_runs * kRun;
     runs.push_back({units[run / unit_runs] + size_t{column} * layout.word_bytes, column});
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <numeric>
 
 #include "op_cpu/dense/planes.h"
 
@@ -82,7 +83,18 @@ class Ladder {
   Cost cost_;
 };
 
+void Append(Fit& to, const Fit& part) {
+  to.cost += part.cost;
+  to.table.insert(to.table.end(), part.table.begin(), part.table.end());
+}
+
 }  // namespace
+
+Histogram PlaneSample::All() const {
+  Histogram all;
+  std::transform(narrow.begin(), narrow.end(), others.begin(), all.begin(), std::plus<>());
+  return all;
+}
 
 Cost TierFitter::CostOf(const Histogram& histogram) const {
   return Ladder(histogram, words_, sampled_).cost();
@@ -104,6 +116,49 @@ Fit TierFitter::FitPlane(const Histogram& histogram) const {
     }
   }
   return best;
+}
+
+// Each block may stay plain, so tiers that suit only some of a long tensor still pay.
+Fit TierFitter::FitAllOrNarrow(const PlaneSample& plane) const {
+  constexpr uint64_t kLeastBlocks = 8;
+  Fit all = FitPlane(plane.All());
+  if (all.table[0] != 0 || BlockCount(words_) < kLeastBlocks) return all;
+  const uint32_t narrow = std::accumulate(plane.narrow.begin(), plane.narrow.end(), 0U);
+  if (narrow == 0) return all;
+  Fit some = TierFitter(words_, narrow).FitPlane(plane.narrow);
+  some.cost += Cost{8} * words_ * (sampled_ - narrow);
+  return some.cost < all.cost ? some : all;
+}
+
+// Among ranks, bytes that differ in their low bits are about as common as each other, which is what
+// low bits need. Two nibbles in a byte have no such order of their own.
+Fit TierFitter::FitRanks(const std::vector<PlaneSample>& planes) const {
+  Histogram pooled{};
+  for (const PlaneSample& plane : planes) pooled = PlaneSample{pooled, plane.All()}.All();
+  std::vector<uint8_t> alphabet(kAlphabetBytes);
+  std::iota(alphabet.begin(), alphabet.end(), 0);
+  std::stable_sort(alphabet.begin(), alphabet.end(),
+                   [&](uint8_t a, uint8_t b) { return pooled[a] > pooled[b]; });
+  Fit fit = {0, {}};
+  for (const PlaneSample& plane : planes) {
+    const Histogram bytes = plane.All();
+    Histogram ranks;
+    for (uint32_t rank = 0; rank < kAlphabetBytes; ++rank) ranks[rank] = bytes[alphabet[rank]];
+    Append(fit, FitPlane(ranks));
+  }
+  // It must save its own size, and a thirty-second of a bit a byte for its time.
+  Append(fit,
+         {Cost{uint64_t{8} * kAlphabetBytes + words_ * planes.size() / 32} * sampled_, alphabet});
+  return fit;
+}
+
+Fit TierFitter::FitPlanes(const std::vector<PlaneSample>& planes, bool may_rank) const {
+  Fit fit = {0, {}};
+  for (const PlaneSample& plane : planes) Append(fit, FitAllOrNarrow(plane));
+  // In a sample smaller than this, ranks would describe chance.
+  if (!may_rank || sampled_ * planes.size() < 16 * size_t{kAlphabetBytes}) return fit;
+  const Fit ranked = FitRanks(planes);
+  return ranked.cost < fit.cost ? ranked : fit;
 }
 
 }  // namespace hans_npu::cpu::dense

@@ -1,4 +1,4 @@
-// Chooses the tiers for one plane from a sample's histogram.
+// Chooses the tiers for each plane from a sample's histogram.
 #pragma once
 
 #include <array>
@@ -17,15 +17,29 @@ struct Fit {
   std::vector<uint8_t> table;  // The part of a table that this covers.
 };
 
+// A run of the sample is narrow if some bit is clear in all its bytes, as where a float was
+// widened.
+struct PlaneSample {
+  Histogram narrow;
+  Histogram others;
+
+  Histogram All() const;
+};
+
 class TierFitter {
  public:
   TierFitter(uint64_t words, uint32_t sampled) : words_(words), sampled_(sampled) {}
 
   // With the cheapest tiers for these symbols, and no low bits.
   Cost CostOf(const Histogram& histogram) const;
-  Fit FitPlane(const Histogram& histogram) const;
+  // One for each plane. With `may_rank`, the fit ends with an alphabet if that pays.
+  Fit FitPlanes(const std::vector<PlaneSample>& planes, bool may_rank) const;
 
  private:
+  Fit FitPlane(const Histogram& histogram) const;
+  Fit FitAllOrNarrow(const PlaneSample& plane) const;
+  Fit FitRanks(const std::vector<PlaneSample>& planes) const;
+
   uint64_t words_;
   uint32_t sampled_;
 };

@@ -3,6 +3,7 @@
 #include "hans_npu/bytes.h"
 #include "op_cpu/dense/group.h"
 #include "op_cpu/dense/section.h"
+#include "op_cpu/dense/translate.h"
 
 HANS_NPU_PATH_BEGIN
 namespace hans_npu::cpu::dense::HANS_NPU_PATH {
@@ -105,13 +106,19 @@ WrittenSection TryTiers(const PlaneCode& code, const uint8_t* table, const uint8
 
 }  // namespace
 
-WrittenSection EncodeSection(const PlaneCode& code, const uint8_t* table, const List& plane,
-                             uint32_t words, uint8_t* to, TierLists& lists, Upcoming& upcoming) {
+WrittenSection EncodeSection(const PlaneCode& code, const uint8_t* table, const uint8_t* ranks,
+                             const List& plane, uint32_t words, uint8_t* to, TierLists& lists,
+                             Upcoming& upcoming) {
   if (AllEqual(plane.bytes, words)) {
     *to = plane.bytes[0];
     return {Mode::kConstant, 1};
   }
-  const WrittenSection section = TryTiers(code, table, plane.bytes, words, to, lists, upcoming);
+  const uint8_t* list = plane.bytes;
+  if (ranks != nullptr) {
+    Translate(ranks, list, words, lists.odd.bytes);
+    list = lists.odd.bytes;
+  }
+  const WrittenSection section = TryTiers(code, table, list, words, to, lists, upcoming);
   if (section.mode == Mode::kPlain) std::memcpy(to, plane.bytes, words);
   return section;
 }

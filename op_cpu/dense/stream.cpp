@@ -5,6 +5,7 @@
 #include <string>
 
 #include "hans_npu/errors.h"
+#include "op_cpu/dense/translate.h"
 
 namespace hans_npu::cpu::dense {
 namespace {
@@ -25,17 +26,18 @@ Code CheckedCode(const Layout& layout, Bytes bytes) {
   if (bytes.size < kHeaderBytes) Refuse("is truncated within its header");
   const uint8_t* header = bytes.data;
   if (LoadUnaligned<uint32_t>(header) != kMagic) Refuse("does not start with its magic number");
-  if (header[kVersionAt] != kVersion) {
+  const bool has_alphabet = StreamHasAlphabet(header, layout);
+  if (header[kVersionAt] != kVersion && !has_alphabet) {
     Refuse("has version " + to_string(header[kVersionAt]) + ", and this release reads version " +
-           to_string(kVersion));
+           to_string(kVersion) + ", or " + to_string(kAlphabetVersion) + " for integers and fp8");
   }
   if (header[kReservedAt] != 0) Refuse("has a reserved header byte set");
-  if (LoadUnaligned<uint64_t>(header) != Signature(layout)) {
+  if (LoadUnaligned<uint64_t>(header) != Signature(layout, has_alphabet)) {
     Refuse("holds " + Describe(header[kWordBytesAt], header[kArrangementAt]) +
            ", but the dtype asked for has " +
            Describe(layout.word_bytes, static_cast<uint32_t>(layout.arrangement)));
   }
-  return {layout, header + kHeaderBytes, bytes.size - kHeaderBytes};
+  return {layout, header + kHeaderBytes, bytes.size - kHeaderBytes, has_alphabet};
 }
 
 }  // namespace
@@ -102,10 +104,15 @@ void WordReader::LoadBlock(const Stream& stream, uint64_t block) {
     planes_[p] = section.mode == Mode::kPlain ? from : decoded_[p].bytes;
     if (section.mode == Mode::kConstant) {
       std::memset(decoded_[p].bytes, *from, words);
-    } else if (section.mode != Mode::kPlain &&
-               !HANS_NPU_DISPATCH(dense, DecodeTiers)(plane_code, code.bytes.data(), section, from,
-                                                      decoded_[p], spare_, upcoming_)) {
-      refuse("escapes that disagree with their count in block ");
+    } else if (section.mode != Mode::kPlain) {
+      if (!HANS_NPU_DISPATCH(dense, DecodeTiers)(plane_code, code.bytes.data(), section, from,
+                                                 decoded_[p], spare_, upcoming_)) {
+        refuse("escapes that disagree with their count in block ");
+      }
+      if (code.table.alphabet_at != 0) {
+        HANS_NPU_DISPATCH(dense, Translate)
+        (&code.bytes[code.table.alphabet_at], decoded_[p].bytes, words, decoded_[p].bytes);
+      }
     }
     at += section.bytes;
   }

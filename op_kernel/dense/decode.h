@@ -24,11 +24,13 @@ struct Front {
 __aicore__ inline bool ReadFront(GM_ADDR stream, const DecodePlan& plan, Front& front) {
   if (plan.stream_bytes < kHeaderBytes) return false;
   const GlobalBytes header(stream);
-  if (ReadLittle(header, 0, kCountAt) != Signature(plan.layout)) return false;
+  const bool has_alphabet = StreamHasAlphabet(header, plan.layout);
+  if (ReadLittle(header, 0, kCountAt) != Signature(plan.layout, has_alphabet)) return false;
   front.words = ReadLittle(header, kCountAt, kHeaderBytes - kCountAt);
   if (front.words > kMaxWords || front.words < plan.least_words) return false;
   ParseTable(GlobalBytes(stream + kHeaderBytes), plan.stream_bytes - kHeaderBytes, plan.layout,
              front.table);
+  if (has_alphabet) AddAlphabet(front.table);
   return BlocksAt(front.table.bytes, front.words) <= plan.stream_bytes;
 }
 
@@ -36,7 +38,7 @@ class Decoder {
  public:
   __aicore__ inline Decoder(Memory& ub, GM_ADDR stream, GM_ADDR workspace, const DecodePlan& plan,
                             const Front& front)
-      : expander_(ub, stream + kHeaderBytes),
+      : expander_(ub, stream + kHeaderBytes, front.table.alphabet_at),
         joiner_(ub, plan.layout, stream + kHeaderBytes, front.table),
         front_(front),
         planes_(plan.layout.word_bytes),

@@ -59,6 +59,8 @@ using WordOffsets = Region<int16_t, kRankedWords, OddRanks>;
 using Staging = Region<uint8_t, kStagingBytes, WordOffsets>;
 
 using ColumnOffsets = Region<int16_t, kMaxPeriod, NextBanks<Staging>>;
+// A stream has offsets or an alphabet, never both. A biased rank is its own index.
+using Alphabet = Region<half, kBiasValue + kAlphabetBytes, NextBanks<Staging>>;
 using PaddedList = Region<int16_t, kLanesPerBlock + kBlockWords, ColumnOffsets>;
 
 // One Gather reads both lists, and bit 1 of an offset's upper half says which.

@@ -43,7 +43,7 @@ class Encoder {
   // Follows WriteBlocks, on one core.
   __aicore__ inline void WriteFront(GM_ADDR table_bytes, GM_ADDR size) {
     const uint32_t table_end = kHeaderBytes + table_.bytes;
-    ub_.Get<Header>().SetValue(0, Signature(plan_.layout));
+    ub_.Get<Header>().SetValue(0, Signature(plan_.layout, table_.alphabet_at != 0));
     ub_.Get<Header>().SetValue(1, plan_.words);
     ub_.Get<Padding>().SetValue(0, uint64_t{0});
     ub_.Get<StreamSize>().SetValue(0, BlocksAt(table_.bytes, plan_.words) + placed_);
@@ -133,6 +133,8 @@ __aicore__ inline void Run(GM_ADDR x, GM_ADDR table_bytes, GM_ADDR stream, GM_AD
   Memory ub;
   Table table;
   ParseTable(GlobalBytes(table_bytes), kTableBytes, plan.layout, table);
+  if (AlphabetFollows(GlobalBytes(table_bytes), kTableBytes, plan.layout, table))
+    AddAlphabet(table);
   Encoder encoder(ub, x, table_bytes, stream, workspace, plan, table);
   encoder.WriteBlocks();
   // The last core never has more blocks than another.

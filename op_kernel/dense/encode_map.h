@@ -22,6 +22,8 @@ using PartsAndBeyond = Region<int16_t, kBlockWords + kTileBytes / sizeof(int16_t
 using Scratch = Region<int16_t, kBlockWords, OtherGroups<Parts>>;
 
 using ColumnOffsets = Region<int16_t, kMaxPeriod, Scratch>;
+// Of each byte. A table has offsets or an alphabet, never both.
+using Ranks = Region<half, kAlphabetBytes, Scratch>;
 using Sections = Region<uint8_t, 2 * kStagingBytes, ColumnOffsets>;
 using Kept = Region<uint8_t, kBlockWords / kByteBits, Sections>;
 

@@ -30,8 +30,17 @@ __aicore__ inline void Choose(const Halves& to, const ByteTensor& bits, const Ha
 
 class Expander {
  public:
-  __aicore__ inline Expander(Memory& ub, GM_ADDR table)
-      : ub_(ub), table_(table), staging_(ub.Get<Staging>(), 0) {}
+  __aicore__ inline Expander(Memory& ub, GM_ADDR table, uint32_t alphabet_at)
+      : ub_(ub), table_(table), staging_(ub.Get<Staging>(), 0), has_alphabet_(alphabet_at != 0) {
+    if (!has_alphabet_) return;
+    const Halves alphabet = ub.Get<Alphabet>()[kBiasValue];
+    const ByteTensor bytes = As<uint8_t>(ub.Get<Alphabet>());
+    LoadBytes(bytes, table + alphabet_at, kAlphabetBytes);
+    Fence<HardEvent::MTE2_V>();
+    Convert(alphabet, bytes, kAlphabetBytes);
+    AscendC::PipeBarrier<PIPE_V>();
+    AscendC::Adds(alphabet, alphabet, Biased(0), kAlphabetBytes);
+  }
 
   // Takes a section that ParseSection passed, and decodes all its tiers but the first. False if it
   // is damaged. Close follows in either case.
@@ -66,6 +75,12 @@ class Expander {
       AscendC::Or(ub_.Get<Tile>(), ub_.Get<Tile>(), bits, count);
       AscendC::PipeBarrier<PIPE_V>();
     }
+    if (holds_ranks_) {
+      // Lanes past the last entry hold anything, which is no index.
+      Translate(plane, ub_.Get<Alphabet>(), As<int32_t>(bits), kTileEntries / 2,
+                Lesser(count, low_bits_.entries - at));
+      AscendC::PipeBarrier<PIPE_V>();
+    }
   }
 
   __aicore__ inline void Close() { staging_.EndUse(); }
@@ -77,6 +92,7 @@ class Expander {
   __aicore__ inline void Fetch(GM_ADDR source, const Section& section, const PlaneCode& code,
                                uint32_t words) {
     const bool tiered = IsTiered(section.mode);
+    holds_ranks_ = tiered && has_alphabet_;
     low_bits_ = {staging_.BeginFill()[kStagedLowBitsAt], tiered ? code.low_bits : 0, words};
     rest_ = low_bits_.End();
     uint32_t rest_entries = words;
@@ -228,6 +244,8 @@ class Expander {
   Memory& ub_;
   GlobalBytes table_;
   InputRing<uint8_t, 1> staging_;  // The next section loads while the last tile is joined.
+  bool has_alphabet_;
+  bool holds_ranks_ = false;
   BitRows low_bits_{};
   Tier tiers_[kMaxTiers]{};
   uint32_t tier_count_ = 0;

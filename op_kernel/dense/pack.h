@@ -28,6 +28,11 @@ class Packer {
         repeated_[plane][tier] = FindRepeats(code.symbols_at[tier], SymbolsOf(code.width[tier]));
       }
     }
+    // AllEqual orders these stores before any use.
+    for (uint32_t rank = 0; table.alphabet_at != 0 && rank < kAlphabetBytes; ++rank) {
+      ub.Get<Ranks>().SetValue(bytes_[table.alphabet_at + rank],
+                               HalfOf(static_cast<int32_t>(rank)));
+    }
   }
 
   // Writes the section for a plane of the part that `dealer` last read, and sets its mode and
@@ -117,6 +122,11 @@ class Packer {
   __aicore__ inline bool TryTiers(const ByteTensor& staging, uint32_t plane, uint32_t words,
                                   Section& section) {
     const PlaneCode& code = table_.planes[plane];
+    if (table_.alphabet_at != 0) {
+      Translate(Entries(), ub_.Get<Ranks>(), As<int32_t>(ub_.Get<Scratch>()), kBlockWords / 2,
+                words);
+      AscendC::PipeBarrier<PIPE_V>();
+    }
     rows_[0] = {staging[kStagedLowBitsAt], code.low_bits, words};
     uint32_t bytes = rows_[0].StreamBytes();
     if (code.low_bits > 0) TakeLowBits(rows_[0]);

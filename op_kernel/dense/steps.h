@@ -68,6 +68,19 @@ __aicore__ inline uint32_t Compress(const Lanes& to, const Lanes& from,
   return static_cast<uint32_t>(kept);
 }
 
+// Replaces each of these whole numbers with that entry of `table`. `offsets` has room for `lot`.
+__aicore__ inline void Translate(const LocalTensor<half>& values, const LocalTensor<half>& table,
+                                 const LocalTensor<int32_t>& offsets, uint32_t lot,
+                                 uint32_t count) {
+  AscendC::Add(values, values, values, count);  // Gather counts bytes.
+  for (uint32_t at = 0; at < count; at += lot) {
+    AscendC::PipeBarrier<PIPE_V>();
+    Convert(offsets, values[at], Lesser(count - at, lot));
+    AscendC::PipeBarrier<PIPE_V>();
+    LookUp(values[at], table, offsets, Lesser(count - at, lot));
+  }
+}
+
 // Bytes, signed or not, reach integer lanes only by way of half.
 template <typename Byte>
 __aicore__ inline void Widen(const Lanes& to, const LocalTensor<Byte>& from, const Lanes& through,

@@ -121,6 +121,7 @@ def test_bad_arguments_are_named(x):
     [
         (0, 0, "magic"),
         (4, 2, "version 2"),
+        (4, 3, "version 3"),
         (5, 4, "4-byte words"),
         (7, 1, "reserved"),
         (15, 1, "index"),

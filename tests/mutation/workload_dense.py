@@ -41,6 +41,11 @@ def run_integers():
     round_trip(make("positive", (999,), torch.int64))
 
 
+def run_an_alphabet():
+    round_trip(make("nibbles", (BLOCK + 999,), torch.uint8))
+    round_trip(make("nibbles", (BLOCK + 999,), torch.int32))
+
+
 def run_wide_and_long_tiers():
     round_trip(*tiered(2 * BLOCK - 3, [3, 4, 1], escape=0.4))
     round_trip(*tiered(BLOCK, [1] * 7, escape=0.99, strays=1))

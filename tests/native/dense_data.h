@@ -1,6 +1,9 @@
 // Words and tables for the dense codec's native tests.
 #pragma once
 
+#include <algorithm>
+#include <numeric>
+
 #include "op_cpu/dense/codec.h"
 #include "tests/native/check.h"
 
@@ -34,6 +37,13 @@ inline Buffer SkewedWords(Random& random, const dense::Layout& layout, size_t co
 inline Buffer ArbitraryTable(Random& random) {
   Buffer table(dense::kTableBytes);
   for (uint8_t& byte : table) byte = random() % 4 == 0 ? random() : random() % 8;
+  if (random() % 2 == 0) {  // Any 256 bytes in a row are then an alphabet, wherever the codes end.
+    std::iota(table.begin(), table.begin() + dense::kAlphabetBytes, 0);
+    std::shuffle(table.begin(), table.begin() + dense::kAlphabetBytes, random);
+    for (size_t at = dense::kAlphabetBytes; at < table.size(); ++at) {
+      table[at] = table[at - dense::kAlphabetBytes];
+    }
+  }
   return table;
 }
 

@@ -10,7 +10,8 @@ WORD_BYTES = {BYTES: (1, 2, 4, 8), MINIFLOAT: (1,), HALF: (2,), WIDE_FLOAT: (2, 
 OFFSET_SHIFT = {HALF: 7, WIDE_FLOAT: 4}
 PLAIN, CONSTANT, TIERED, TIERED_CONSTANT_REST = range(4)
 HEADER = struct.Struct("<4sBBBBQ")
-MAGIC, VERSION = b"HNSD", 1
+MAGIC, VERSION, ALPHABET_VERSION = b"HNSD", 1, 2
+IN_ORDER = np.arange(256, dtype=np.uint8)
 BLOCK_WORDS = 16384
 
 
@@ -89,11 +90,12 @@ def _from_planes(planes: np.ndarray, arrangement: int, offsets: np.ndarray) -> n
     return np.ascontiguousarray(planes.T).reshape(-1).view(f"<u{len(planes)}")
 
 
-def _encode_section(plane: np.ndarray, code: PlaneCode) -> tuple[int, bytes]:
+def _encode_section(plane: np.ndarray, code: PlaneCode, alphabet: np.ndarray) -> tuple[int, bytes]:
     if (plane == plane[0]).all():
         return CONSTANT, plane[:1].tobytes()
-    counts, rows = b"", _bit_rows(plane, code.low_bits)
-    entries = plane >> code.low_bits << code.low_bits
+    ranks = np.argsort(alphabet).astype(np.uint8)[plane]
+    counts, rows = b"", _bit_rows(ranks, code.low_bits)
+    entries = ranks >> code.low_bits << code.low_bits
     for symbols in code.tiers:
         escape = len(symbols)
         codes = np.full(len(entries), escape, np.uint8)
@@ -109,7 +111,9 @@ def _encode_section(plane: np.ndarray, code: PlaneCode) -> tuple[int, bytes]:
     return TIERED_CONSTANT_REST if constant else TIERED, section
 
 
-def _decode_section(reader: _Reader, mode: int, code: PlaneCode, words: int) -> np.ndarray:
+def _decode_section(
+    reader: _Reader, mode: int, code: PlaneCode, alphabet: np.ndarray, words: int
+) -> np.ndarray:
     if mode == PLAIN:
         return reader.take(words)
     if mode == CONSTANT:
@@ -131,20 +135,24 @@ def _decode_section(reader: _Reader, mode: int, code: PlaneCode, words: int) -> 
         decoded = np.append(symbols, np.uint8(0))[codes]
         decoded[escaped] = entries
         entries = decoded
-    return entries | low_bits
+    return alphabet[entries | low_bits]
 
 
 def encode(words: np.ndarray, arrangement: int, table: bytes) -> bytes:
     reader = _Reader(table)
     codes, offsets = _read_table(reader, words.itemsize, arrangement)
-    front = HEADER.pack(MAGIC, VERSION, words.itemsize, arrangement, 0, len(words))
+    version, alphabet = VERSION, IN_ORDER
+    if arrangement not in OFFSET_SHIFT and len(set(table[reader.at :][:256])) == 256:
+        version, alphabet = ALPHABET_VERSION, reader.take(256)
+    front = HEADER.pack(MAGIC, version, words.itemsize, arrangement, 0, len(words))
     front += table[: reader.at] + bytes(-reader.at % 8)
     planes = to_planes(words, arrangement, offsets)
     index, blocks = bytearray(), bytearray()
     for first in range(0, len(words), BLOCK_WORDS):
         modes = 0
         for number, code in enumerate(codes):
-            mode, section = _encode_section(planes[number, first : first + BLOCK_WORDS], code)
+            plane = planes[number, first : first + BLOCK_WORDS]
+            mode, section = _encode_section(plane, code, alphabet)
             modes |= mode << 2 * number
             blocks += section
         index += struct.pack("<Q", modes << 48 | len(blocks))
@@ -157,11 +165,13 @@ def decode(stream: bytes) -> np.ndarray:
     magic, version, word_bytes, arrangement, zero, count = HEADER.unpack(
         reader.take(HEADER.size).tobytes()
     )
-    if (magic, version, zero) != (MAGIC, VERSION, 0):
-        raise ValueError("not a dense stream of version 1")
+    versions = [VERSION] if arrangement in OFFSET_SHIFT else [VERSION, ALPHABET_VERSION]
+    if (magic, zero) != (MAGIC, 0) or version not in versions:
+        raise ValueError(f"not a dense stream of a version in {versions}")
     if word_bytes not in WORD_BYTES.get(arrangement, ()):
         raise ValueError("the word size does not suit the arrangement")
     codes, offsets = _read_table(reader, word_bytes, arrangement)
+    alphabet = reader.take(256) if version == ALPHABET_VERSION else IN_ORDER
     reader.take(-reader.at % 8)
     index = reader.take(8 * -(-count // BLOCK_WORDS)).view("<u8").tolist()
     blocks_at = reader.at
@@ -170,7 +180,7 @@ def decode(stream: bytes) -> np.ndarray:
         part = planes[:, block * BLOCK_WORDS : (block + 1) * BLOCK_WORDS]
         for number, code in enumerate(codes):
             mode = entry >> 48 + 2 * number & 3
-            part[number] = _decode_section(reader, mode, code, part.shape[1])
+            part[number] = _decode_section(reader, mode, code, alphabet, part.shape[1])
         if reader.at - blocks_at != entry % 2**48:
             raise ValueError(f"block {block} does not end where the index says")
     return _from_planes(planes, arrangement, offsets)

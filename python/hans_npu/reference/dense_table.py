@@ -69,9 +69,32 @@ class _Fitter:
             best = (cost + low_bits * one_bit, bytes(code))
         return best
 
+    def all_or_narrow(self, plane: np.ndarray) -> tuple[int, bytes]:
+        """Each block may stay plain, so tiers that suit only some of a long tensor still pay."""
+        best = self.plane(plane)
+        if best[1] != b"\0" or self.words <= 7 * BLOCK_WORDS:
+            return best
+        runs = plane.reshape(-1, RUN)
+        narrow = runs[np.bitwise_or.reduce(runs, axis=1) != 0xFF].reshape(-1)
+        if not len(narrow):
+            return best
+        cost, code = _Fitter(self.words, narrow, self.arrangement).plane(narrow)
+        cost += 8 * self.words * (len(plane) - len(narrow))
+        return (cost, code) if cost < best[0] else best
+
+    def ranks(self, planes: np.ndarray) -> tuple[int, bytes]:
+        pooled = np.bincount(planes.reshape(-1), minlength=256)
+        alphabet = np.argsort(-pooled, kind="stable").astype(np.uint8)
+        # It must save its own size, and a thirty-second of a bit a byte for its time.
+        own = (8 * 256 + self.words * len(planes) // 32) * len(self.sample)
+        return _joined([*map(self.plane, np.argsort(alphabet)[planes]), (own, alphabet.tobytes())])
+
     def planes(self, offsets: np.ndarray) -> tuple[int, bytes]:
-        fits = [self.plane(plane) for plane in to_planes(self.sample, self.arrangement, offsets)]
-        return sum(cost for cost, _ in fits), b"".join(code for _, code in fits)
+        planes = to_planes(self.sample, self.arrangement, offsets)
+        fits = [_joined([self.all_or_narrow(plane) for plane in planes])]
+        if self.arrangement not in OFFSET_SHIFT and planes.size >= 16 * 256:
+            fits.append(self.ranks(planes))
+        return min(fits, key=lambda fit: fit[0])
 
     def floats(self, offsets: np.ndarray, columns: np.ndarray) -> tuple[int, bytes]:
         """Adds the eighths of a binade that suit the exponents best to `offsets`."""
@@ -82,6 +105,10 @@ class _Fitter:
         cost, codes = self.planes(offsets[columns])
         table = bytes([len(offsets) // RUN]) + codes + bytes(offsets.tolist())
         return cost + 8 * len(offsets) * len(self.sample), table
+
+
+def _joined(fits: list[tuple[int, bytes]]) -> tuple[int, bytes]:
+    return sum(cost for cost, _ in fits), b"".join(code for _, code in fits)
 
 
 def _heads(words: np.ndarray) -> np.ndarray:
@@ -100,7 +127,8 @@ def fit(words: np.ndarray, arrangement: int, row_words: int) -> bytes:
     has_offsets = arrangement in OFFSET_SHIFT
     period = math.lcm(row_words, RUN)
     by_column = has_offsets and 0 < period <= 8192 and len(words) >= 64 * period
-    runs = min(max(len(words) // (32 * RUN), 128), 4096)
+    least_runs = 128 if has_offsets else max(512 // words.itemsize, 128)
+    runs = min(max(len(words) // (32 * RUN), least_runs), 4096)
     if len(words) < RUN:
         rows = words.reshape(1, -1)
         sample, columns = words, np.zeros(len(words), np.int64)
