@@ -54,17 +54,38 @@ struct ProductPlan {
   uint32_t slots;
   uint64_t meetings;  // The stages of the busiest team, if teams are larger than one core.
   CubeBuffers cube;
+  uint32_t waits_for_decoding;  // Whether the vector cores are expected to be the slower side.
 };
 
 constexpr uint32_t kMaxRingSlots = 4;
+// Each slot has a cross-core flag for either direction.
+constexpr uint32_t kFullFlags = 0;
+constexpr uint32_t kFreeFlags = kFullFlags + kMaxRingSlots;
 
 HANS_NPU_SHARED uint64_t CodedColumns(const Layout& layout) {
   return layout.columns - layout.edge_columns;
 }
 
+HANS_NPU_SHARED uint32_t StageElements(const ProductPlan& plan) {
+  return plan.columns.tile * plan.stage_k;
+}
+
+// After the decoded weight, L1 holds chunks of the edge or the bias, and then chunks of x.
+HANS_NPU_SHARED uint32_t PlainChunkElements(const ProductPlan& plan) {
+  return plan.columns.tile * kSlabColumns;
+}
+
+HANS_NPU_SHARED uint32_t XChunkElements(const ProductPlan& plan) {
+  return plan.block_rows * plan.cube.chunk_k;
+}
+
+HANS_NPU_SHARED uint32_t L1ElementsBesideWeight(const ProductPlan& plan) {
+  return kMatmulSlots * (PlainChunkElements(plan) + XChunkElements(plan));
+}
+
 // Where slot `slot` of the ring of team number `team` starts in the workspace.
 HANS_NPU_SHARED uint64_t SlotAt(const ProductPlan& plan, uint32_t team, uint32_t slot) {
-  return (uint64_t{team} * plan.slots + slot) * plan.columns.tile * plan.stage_k * kValueBytes;
+  return (uint64_t{team} * plan.slots + slot) * StageElements(plan) * kValueBytes;
 }
 
 // How `rows` of x are cut into blocks: as many as keep whole teams busy.

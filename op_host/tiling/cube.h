@@ -10,8 +10,12 @@ namespace hans_npu {
 // A longer edge would leave room in L0C only for a sliver, which reads more for each product.
 constexpr uint32_t kLongestEdge = 256;
 
+uint32_t L1Bytes(Arch arch);
+// How many sums L0C holds.
+uint32_t L0CSums(Arch arch);
+
 // For tiles of at most m x n. There are no accumulators if that is too large.
-CubeBuffers BuffersFor(uint32_t m, uint32_t n, uint32_t element_bytes);
+CubeBuffers BuffersFor(Arch arch, uint32_t m, uint32_t n, uint32_t element_bytes);
 
 // One core's work: `rounds` tiles, of m x n on average.
 struct CubeWork {
@@ -26,6 +30,6 @@ struct CubeWork {
 };
 
 // A rough estimate, with all cores at work. It only ranks the ways to cut a product.
-double CubeCycles(const CubeWork& work, const CubeBuffers& buffers);
+double CubeCycles(Arch arch, const CubeWork& work, const CubeBuffers& buffers);
 
 }  // namespace hans_npu

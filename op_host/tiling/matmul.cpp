@@ -64,8 +64,8 @@ struct Grid {
 // Finds the grid on which the busiest core should finish first.
 class GridSearch {
  public:
-  GridSearch(const MatmulProblem& problem, const Side& m, const Side& n, uint32_t cores)
-      : problem_(problem), m_(m), n_(n), cores_(cores) {}
+  GridSearch(const MatmulProblem& problem, const Side& m, const Side& n, const Chip& chip)
+      : problem_(problem), m_(m), n_(n), cores_(chip.cube_cores), arch_(chip.arch) {}
 
   Grid Best() {
     for (uint64_t width = n_.MostGrainsInATile(); width > 0; --width) {
@@ -89,7 +89,7 @@ class GridSearch {
   void Consider(const Grid& grid) {
     const uint32_t element_bytes = ElementBytes(problem_.type);
     const CubeBuffers buffers =
-        BuffersFor(m_.LongestEdge(grid.rows), n_.LongestEdge(grid.columns), element_bytes);
+        BuffersFor(arch_, m_.LongestEdge(grid.rows), n_.LongestEdge(grid.columns), element_bytes);
     if (buffers.accumulators == 0) return;
     const uint64_t rounds = Rounds(grid);
     const CubeWork work{m_.MeanEdge(grid.rows, rounds),
@@ -100,7 +100,7 @@ class GridSearch {
                         problem_.wide_result ? a2::kSumBytes : 2,
                         m_.k_contiguous(),
                         n_.k_contiguous()};
-    const double cycles = CubeCycles(work, buffers);
+    const double cycles = CubeCycles(arch_, work, buffers);
     if (cycles < least_cycles_) {
       least_cycles_ = cycles;
       best_ = grid;
@@ -111,6 +111,7 @@ class GridSearch {
   const Side& m_;
   const Side& n_;
   uint32_t cores_;
+  Arch arch_;
   Grid best_{};
   double least_cycles_ = std::numeric_limits<double>::infinity();
 };
@@ -132,7 +133,7 @@ MatmulPlan PlanMatmul(const MatmulProblem& problem, const Chip& chip) {
   CheckSizes(problem, chip);
   const Side m(problem.m, problem.transpose_a, ElementBytes(problem.type));
   const Side n(problem.n, !problem.transpose_b, ElementBytes(problem.type));
-  const Grid grid = GridSearch(problem, m, n, chip.cube_cores).Best();
+  const Grid grid = GridSearch(problem, m, n, chip).Best();
 
   MatmulPlan plan{};
   plan.a = m.Cut(grid.rows, problem.k, problem.batched_a);
@@ -141,7 +142,7 @@ MatmulPlan PlanMatmul(const MatmulProblem& problem, const Chip& chip) {
   plan.k = problem.k;
   plan.type = problem.type;
   plan.wide_result = problem.wide_result;
-  plan.cube = BuffersFor(plan.a.side.tile, plan.b.side.tile, ElementBytes(problem.type));
+  plan.cube = BuffersFor(chip.arch, plan.a.side.tile, plan.b.side.tile, ElementBytes(problem.type));
   return plan;
 }
 

@@ -99,11 +99,24 @@ struct Operands {
   GM_ADDR workspace;
 };
 
+// Where a chunk of a block's coded columns lies in its stage.
+struct InStage {
+  uint32_t at;  // In elements.
+  bool ends_stage;
+};
+
+__aicore__ inline InStage PlaceOf(const ProductPlan& plan, const Panel& panel, uint64_t k) {
+  const auto above = static_cast<uint32_t>(k % plan.stage_k);
+  return {above * panel.PaddedSide(), above + panel.depth == plan.stage_k ||
+                                          k + panel.depth == CodedColumns(plan.source.layout)};
+}
+
 // `Inlet` is the chip's way from the vector cores. It owns the start of L1:
 //
+//   using Cube;
 //   static uint32_t Elements(plan);  // How much of it.
 //   void Fetch(Panel, k);            // Brings in the chunk of a block that starts at k.
-//   Chunks();                        // The ring from which to multiply them.
+//   Chunks(Panel, k);                // The ring from which to multiply that chunk.
 template <typename Inlet, uint32_t kAccumulators>
 class Product {
  public:
@@ -112,12 +125,20 @@ class Product {
         plan_(plan),
         schedule_(plan, operands.group_sizes, operands.bias != nullptr),
         inlet_(L1From(0), operands.workspace, plan),
-        plain_chunks_(L1From(Inlet::Elements(plan)), PlainElements()),
-        x_chunks_(L1From(Inlet::Elements(plan) + kMatmulSlots * PlainElements()),
-                  plan.block_rows * plan.cube.chunk_k),
+        plain_chunks_(L1From(Inlet::Elements(plan)), PlainChunkElements(plan)),
+        x_chunks_(L1From(Inlet::Elements(plan) + kMatmulSlots * PlainChunkElements(plan)),
+                  XChunkElements(plan)),
         multiplier_(memories_, plan.cube) {}
 
-  __aicore__ inline void Run() { matmul::FetchAndMultiply(*this, schedule_); }
+  // A core that waits for each stage must not fetch ahead: the wait would hold back the
+  // multiplication of what it already has.
+  __aicore__ inline void Run() {
+    if (plan_.waits_for_decoding == 0) return matmul::FetchAndMultiply(*this, schedule_);
+    for (Chunk chunk = schedule_.First(); Schedule::Exists(chunk); chunk = schedule_.After(chunk)) {
+      Fetch(chunk);
+      Multiply(chunk);
+    }
+  }
 
   // x goes first, since it never has to wait for another core.
   __aicore__ inline void Fetch(const Chunk& chunk) {
@@ -135,7 +156,8 @@ class Product {
     const Panel x = XPanel(chunk);
     const Panel weight = WeightPanel(chunk);
     if (chunk.term == Term::kCoded) {
-      multiplier_.Multiply(x_chunks_, x, inlet_.Chunks(), weight, chunk.starts_block);
+      multiplier_.Multiply(x_chunks_, x, inlet_.Chunks(weight, chunk.k.begin), weight,
+                           chunk.starts_block);
     } else {
       multiplier_.Multiply(x_chunks_, x, plain_chunks_, weight, chunk.starts_block);
     }
@@ -146,13 +168,12 @@ class Product {
   }
 
  private:
+  using Cube = typename Inlet::Cube;
   static constexpr uint16_t kOneBits = 0x3F80;
 
   __aicore__ inline LocalTensor<Value> L1From(uint32_t element) {
     return memories_.l1.template Get<Value>()[element];
   }
-
-  __aicore__ inline uint32_t PlainElements() const { return plan_.columns.tile * kSlabColumns; }
 
   __aicore__ inline Panel XPanel(const Chunk& chunk) const {
     return Panel::OfA(chunk.block.m.size, chunk.k.size, plan_.cube.step_k, true);
@@ -185,11 +206,11 @@ class Product {
   const Operands& operands_;
   const ProductPlan& plan_;
   Schedule schedule_;
-  matmul::Memories memories_;
+  matmul::Memories<Cube> memories_;
   Inlet inlet_;
   matmul::ChunkRing<Value> plain_chunks_;
   matmul::ChunkRing<Value> x_chunks_;
-  matmul::Multiplier<Value, float, kAccumulators> multiplier_;
+  matmul::Multiplier<Cube, Value, float, kAccumulators> multiplier_;
 };
 
 template <typename Inlet>

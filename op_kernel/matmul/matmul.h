@@ -13,7 +13,7 @@
 
 namespace hans_npu::matmul {
 
-template <typename T, typename Sum, uint32_t kAccumulators>
+template <typename Cube, typename T, typename Sum, uint32_t kAccumulators>
 class Product {
  public:
   __aicore__ inline Product(GM_ADDR a, GM_ADDR b, GM_ADDR c, const MatmulPlan& plan)
@@ -71,29 +71,30 @@ class Product {
   AscendC::GlobalTensor<T> a_;
   AscendC::GlobalTensor<T> b_;
   GM_ADDR c_;
-  Memories memories_;
+  Memories<Cube> memories_;
   ChunkRing<T> a_chunks_;
   ChunkRing<T> b_chunks_;
-  Multiplier<T, Sum, kAccumulators> multiplier_;
+  Multiplier<Cube, T, Sum, kAccumulators> multiplier_;
 };
 
-template <typename T, typename Sum>
+template <typename Cube, typename T, typename Sum>
 __aicore__ inline void RunAs(GM_ADDR a, GM_ADDR b, GM_ADDR c, const MatmulPlan& plan) {
   if (plan.cube.accumulators == 1) {
-    Product<T, Sum, 1>(a, b, c, plan).Run();
+    Product<Cube, T, Sum, 1>(a, b, c, plan).Run();
   } else {
-    Product<T, Sum, 2>(a, b, c, plan).Run();
+    Product<Cube, T, Sum, 2>(a, b, c, plan).Run();
   }
 }
 
+template <typename Cube>
 __aicore__ inline void Run(GM_ADDR a, GM_ADDR b, GM_ADDR c, const MatmulPlan& plan) {
   switch (plan.type) {
     case MatmulType::kFloat16:
-      return RunAs<half, float>(a, b, c, plan);
+      return RunAs<Cube, half, float>(a, b, c, plan);
     case MatmulType::kBfloat16:
-      return RunAs<bfloat16_t, float>(a, b, c, plan);
+      return RunAs<Cube, bfloat16_t, float>(a, b, c, plan);
     case MatmulType::kInt8:
-      return RunAs<int8_t, int32_t>(a, b, c, plan);
+      return RunAs<Cube, int8_t, int32_t>(a, b, c, plan);
   }
 }
 

@@ -13,13 +13,14 @@
 
 namespace hans_npu::matmul {
 
-// Owns the kernel's TPipe, so it comes before any ring.
+// Owns the kernel's TPipe, so it comes before any ring. `Cube` is a chip's cube core.
+template <typename Cube>
 struct Memories {
   __aicore__ inline Memories() {
-    pipe.InitBuffer(l1, a2::kL1Bytes);
+    pipe.InitBuffer(l1, Cube::kL1Bytes);
     pipe.InitBuffer(l0a, a2::kL0ABytes);
     pipe.InitBuffer(l0b, a2::kL0BBytes);
-    pipe.InitBuffer(l0c, a2::kL0CBytes);
+    pipe.InitBuffer(l0c, Cube::kL0CBytes);
   }
 
   AscendC::TPipe pipe;
@@ -33,15 +34,16 @@ struct Memories {
 template <typename T>
 using ChunkRing = Ring<T, HardEvent::MTE2_MTE1, HardEvent::MTE1_MTE2, kMatmulSlots>;
 
-template <typename T, typename Sum, uint32_t kAccumulators>
+template <typename Cube, typename T, typename Sum, uint32_t kAccumulators>
 class Multiplier {
  public:
-  __aicore__ inline Multiplier(Memories& memories, const CubeBuffers& buffers)
-      : steps_(memories.l0a.Get<T>(), kMatmulL0SlotBytes / sizeof(T)),
-        l0b_(memories.l0b.Get<T>()),
+  __aicore__ inline Multiplier(Memories<Cube>& memories, const CubeBuffers& buffers)
+      : steps_(memories.l0a.template Get<T>(), kMatmulL0SlotBytes / sizeof(T)),
+        l0b_(memories.l0b.template Get<T>()),
         l0b_slots_(buffers.l0b_slots),
         l0b_slot_elements_(MatmulL0BSlotBytes(buffers.l0b_slots) / sizeof(T)),
-        accumulators_(memories.l0c.Get<Sum>(), a2::kL0CBytes / kAccumulators / sizeof(Sum)) {}
+        accumulators_(memories.l0c.template Get<Sum>(),
+                      Cube::kL0CBytes / kAccumulators / sizeof(Sum)) {}
 
   // Adds the product of each ring's next chunk to the tile, which `starts_tile` begins anew.
   template <typename BRing>
@@ -83,12 +85,12 @@ class Multiplier {
 
     if (!spare_slot) l0a = steps_.BeginFill();
     if (first) b_chunk_ = b_chunks.BeginUse();
-    FeedB(l0b, b_chunk_, b, k, depth);
+    Cube::FeedB(l0b, b_chunk_, b, k, depth);
     if (last) b_chunks.EndUse();
 
     if (spare_slot) l0a = steps_.BeginFill();
     if (first) a_chunk_ = a_chunks.BeginUse();
-    FeedA(l0a, a_chunk_, a, k, depth);
+    Cube::FeedA(l0a, a_chunk_, a, k, depth);
     if (last) a_chunks.EndUse();
 
     steps_.EndFill();

@@ -1,5 +1,5 @@
-// The moves that a tile makes: global memory to L1, L1 to L0, Mmad, and L0C to global memory.
-// None of them waits for another pipe; the kernel orders them.
+// The moves of a tile that are the same on both chips: global memory to L1, Mmad, and L0C to global
+// memory. None of them waits for another pipe; the kernel orders them.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +7,7 @@
 #include "hans_npu/chip.h"
 #include "hans_npu/integer.h"
 #include "kernel_operator.h"
-#include "op_kernel/matmul/loaders.h"
+#include "op_kernel/matmul/fractals.h"
 
 namespace hans_npu::matmul {
 
@@ -82,36 +82,6 @@ __aicore__ inline void FillPanel(const AscendC::LocalTensor<T>& to, const Panel<
   params.blockNum = panel.PaddedSide();
   params.initValue = bits;
   AscendC::InitConstValue(to.template ReinterpretCast<uint16_t>(), params);
-}
-
-// Moves the step that starts at `k` into L0A.
-template <typename T>
-__aicore__ inline void FeedA(const AscendC::LocalTensor<T>& to, const AscendC::LocalTensor<T>& l1,
-                             const Panel<T>& a, uint32_t k, uint32_t depth) {
-  const AscendC::LocalTensor<T> from = l1[k * a.PaddedSide()];
-  const Strides dense = Dense<T>::L0A(depth);
-  if (a.is_vector) {
-    LoadVector(to, from, CeilDiv(depth, kFractalElements<T>));
-  } else if (a.k_contiguous) {
-    LoadA<Layout::kNz>(to, from, a.side, depth, Dense<T>::L1(a.side), dense);
-  } else {
-    LoadA<Layout::kZn>(to, from, a.side, depth, Dense<T>::L1ToTranspose(depth), dense);
-  }
-}
-
-// The same for L0B.
-template <typename T>
-__aicore__ inline void FeedB(const AscendC::LocalTensor<T>& to, const AscendC::LocalTensor<T>& l1,
-                             const Panel<T>& b, uint32_t k, uint32_t depth) {
-  const AscendC::LocalTensor<T> from = l1[k * b.PaddedSide()];
-  const Strides dense = Dense<T>::L0B(b.MmadSide());
-  if (!b.k_contiguous) {
-    LoadB<Layout::kNz>(to, from, b.side, depth, Dense<T>::L1ToTranspose(depth), dense);
-  } else if (b.side <= a2::kFractalLines) {
-    LoadVector(to, from, CeilDiv(depth, kLineElements<T>));
-  } else {
-    LoadB<Layout::kZn>(to, from, b.side, depth, Dense<T>::L1(b.side), dense);
-  }
 }
 
 template <typename Sum, typename T>

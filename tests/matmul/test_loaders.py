@@ -116,7 +116,7 @@ def test_a_vector_is_a_run_of_fractals(l0, verb, element, count, source_stride, 
 
 def compile_errors(call, to, source):
     program = f"""
-        #include "op_kernel/matmul/loaders.h"
+        #include "op_kernel/matmul/a2/loaders.h"
         using namespace hans_npu;
         void Use(AscendC::LocalTensor<{to}> to, AscendC::LocalTensor<{source}> from) {{ {call}; }}
     """

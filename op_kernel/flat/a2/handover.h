@@ -1,5 +1,5 @@
 // How decoded stages reach the cube on an Atlas A2 or A3, whose cores share only global memory:
-// through a ring of slots, small enough to stay in L2. Each slot has a flag for either direction.
+// through a ring of slots, small enough to stay in L2.
 #pragma once
 
 #include <cstdint>
@@ -10,11 +10,10 @@
 #include "op_kernel/common/rows.h"
 #include "op_kernel/flat/batch.h"
 #include "op_kernel/flat/product_cube.h"
+#include "op_kernel/matmul/a2/cube.h"
 
 namespace hans_npu::flat::on_a2 {
 
-constexpr uint32_t kFullFlags = 0;
-constexpr uint32_t kFreeFlags = kFullFlags + kMaxRingSlots;
 constexpr uint32_t kMeetingFlag = kFreeFlags + kMaxRingSlots;
 
 // A vector core's end.
@@ -70,6 +69,7 @@ class Outlet {
 // A cube core's end. A stage is already in L1's order, so each of its chunks is one plain copy.
 class Inlet {
  public:
+  using Cube = matmul::on_a2::Cube;
   using Value = product::Value;
 
   __aicore__ static inline uint32_t Elements(const ProductPlan& plan) {
@@ -83,20 +83,21 @@ class Inlet {
         chunks_(l1, Elements(plan) / kMatmulSlots) {}
 
   __aicore__ inline void Fetch(const product::Panel& panel, uint64_t k) {
-    const auto in_stage = static_cast<uint32_t>(k % plan_.stage_k);
+    const product::InStage place = product::PlaceOf(plan_, panel, k);
     const auto stage = GlobalAt<Value>(workspace_ + SlotAt(plan_, team_, slot_));
-    if (in_stage == 0) AwaitSignal(kFullFlags + slot_);
-    AscendC::DataCopy(chunks_.BeginFill(), stage[in_stage * panel.PaddedSide()],
-                      panel.depth * panel.PaddedSide());
+    if (place.at == 0) AwaitSignal(kFullFlags + slot_);
+    AscendC::DataCopy(chunks_.BeginFill(), stage[place.at], panel.depth * panel.PaddedSide());
     chunks_.EndFill();
-    if (in_stage + panel.depth == plan_.stage_k ||
-        k + panel.depth == CodedColumns(plan_.source.layout)) {
+    if (place.ends_stage) {
       Signal<Reach::kPartners, PIPE_MTE2>(kFreeFlags + slot_);
       slot_ = (slot_ + 1) % plan_.slots;
     }
   }
 
-  __aicore__ inline matmul::ChunkRing<Value>& Chunks() { return chunks_; }
+  __aicore__ inline matmul::ChunkRing<Value>& Chunks(const product::Panel& /*panel*/,
+                                                     uint64_t /*k*/) {
+    return chunks_;
+  }
 
  private:
   const ProductPlan& plan_;

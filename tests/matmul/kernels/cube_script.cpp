@@ -2,7 +2,7 @@
 #include "kernel_operator.h"
 #include "op_host/launch/registry.h"
 #include "op_kernel/common/dma.h"
-#include "op_kernel/matmul/loaders.h"
+#include "op_kernel/matmul/a2/loaders.h"
 #include "op_sim/core/instruction.h"
 
 namespace {

@@ -1,7 +1,4 @@
-// Loaders from L1 into L0A and L0B.
-//
-// An operand's side is its axis that is not k: m for A (m x k) and n for B (k x n). In L0A (Zz)
-// and L0B (Zn) alike, a fractal holds 16 lines of the side with one block of k in each.
+// Loaders from L1 into L0A and L0B on an Atlas A2 or A3, which hold Zz and Zn.
 #pragma once
 
 #include <cstdint>
@@ -9,14 +6,9 @@
 #include "hans_npu/chip.h"
 #include "hans_npu/integer.h"
 #include "kernel_operator.h"
+#include "op_kernel/matmul/fractals.h"
 
 namespace hans_npu {
-
-// How the operand itself, A as m x k or B as k x n, lies in L1.
-enum class Layout {
-  kNz,  // What Nd2Nz makes of the operand stored row by row.
-  kZn,  // What Nd2Nz makes of its transpose.
-};
 
 // From the start of one fractal to the start of the next along each axis, in fractals. The source
 // of a transposing load counts squares instead; for 8-bit types a square is two adjacent fractals.
@@ -24,11 +16,6 @@ struct Strides {
   uint32_t side;
   uint32_t k;
 };
-
-template <typename T>
-constexpr uint32_t kLineElements = a2::kBlockBytes / sizeof(T);
-template <typename T>
-constexpr uint32_t kFractalElements = a2::kFractalBytes / sizeof(T);
 
 // The strides of tiles with no gaps, as Nd2Nz writes them and as Mmad reads them.
 template <typename T>
