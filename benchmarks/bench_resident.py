@@ -16,6 +16,7 @@ from benchmarks.harness import (
     status_megabytes,
 )
 from hans_npu.integrations.transformers import CompressedCache
+from hans_npu.integrations.transformers._releases import CACHE
 
 LAYERS, HEADS, WIDTH, TOKENS, TOKENS_A_STEP = 20, 4, 128, 8192, 32
 PROMPT_TOKENS, CHUNK_TOKENS, NEW_TOKENS = 4096, 256, 16
@@ -63,10 +64,10 @@ def generate(compressed: bool, tokens: int) -> object:
     cache = new_cache(compressed)
     model().generate(
         torch.randint(256, (1, tokens)),
-        cache=cache,
         prefill_chunk_size=CHUNK_TOKENS,
         min_new_tokens=NEW_TOKENS,
         max_new_tokens=NEW_TOKENS,
+        **{CACHE: cache},
     )
     return cache
 

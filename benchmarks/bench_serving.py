@@ -1,10 +1,7 @@
 """SmolLM2 in bf16 under transformers, with compressed weights and with a compressed KV cache."""
 
-import functools
 import gc
-import multiprocessing
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -15,34 +12,36 @@ from transformers.utils import logging
 
 import hans_npu
 from benchmarks import models
+from benchmarks.bench_generation import compressed, tokens_per_second
 from benchmarks.harness import (
-    at_least,
     at_most,
+    in_a_new_process,
     print_table,
-    race,
     settled_megabytes,
     status_megabytes,
     threads,
 )
 from hans_npu.files import compress_path
-from hans_npu.integrations.transformers import CompressedCache
+from hans_npu.integrations.transformers import CompressedCache, HansConfig
+from hans_npu.integrations.transformers._releases import CACHE
 
 PROMPT_TOKENS, LONG_PROMPT_TOKENS, STEPS = 32, 2048, 31
-MOST_WEIGHTS, LEAST_SPEED, MOST_KV = 0.68, 1.0, 0.70
+MOST_WEIGHTS, MOST_KV = {"dense": 0.68, "flat": 0.76}, 0.70
 
 
-def load(folder: Path) -> Any:
+def load(folder: Path, **options: Any) -> Any:
     logging.disable_progress_bar()
-    return AutoModelForCausalLM.from_pretrained(folder)
+    return AutoModelForCausalLM.from_pretrained(folder, **options)
 
 
-def resident(folder: Path, compress: bool) -> tuple[float, float]:
-    """How far the resident size has risen after loading and a step, and how far at its peak."""
+def resident(folder: Path, codec: str | None, afterwards: bool) -> tuple[float, float, float]:
+    """The parameters' size, and the rise in resident size after a step and at its peak."""
 
     def serve(folder: Path) -> Any:
-        model = load(folder)
-        if compress:
-            hans_npu.compress_model(model)
+        options = HansConfig(codec=codec) if codec and not afterwards else None
+        model = load(folder, quantization_config=options)
+        if codec and afterwards:
+            hans_npu.compress_model(model, codec=codec)
         with torch.no_grad():
             model(torch.tensor([[1]]))
         return model
@@ -50,62 +49,41 @@ def resident(folder: Path, compress: bool) -> tuple[float, float]:
     serve(folder.with_name(f"{folder.name}-tiny"))  # So that code is not counted as weights.
     gc.collect()
     before = settled_megabytes()
-    _model = serve(folder)
-    peak = status_megabytes("VmHWM")
-    gc.collect()
-    return settled_megabytes() - before, peak - before
+    model = serve(folder)
+    size, peak = (status_megabytes(field) - before for field in ("VmRSS", "VmHWM"))
+    return model.get_memory_footprint(return_buffers=False) / 1e6, size, peak
 
 
 def measure_memory(plain: Path, small: Path) -> None:
-    report = hans_npu.compress_model(load(plain))
-    cases = {
-        "Plain": (plain, False),
-        "from_pretrained, compressed folder": (small, False),
-        "compress_model": (plain, True),
-    }
-    sizes = []
-    for case in cases.values():
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
-            sizes.append(fresh.submit(resident, *case).result())
-    rows = [["Plain", f"{report.original_bytes / 1e6:.1f}", "", f"{sizes[0][0]:.1f}", ""]]
-    for name, (size, _) in zip(list(cases)[1:], sizes[1:], strict=True):
-        counted = f"{report.nbytes / 1e6:.1f}", at_most(report.ratio, MOST_WEIGHTS)
-        rows.append([name, *counted, f"{size:.1f}", at_most(size / sizes[0][0], MOST_WEIGHTS)])
+    whole, whole_resident, peak = in_a_new_process(resident, plain, None, False)
+    rows = [["Plain", "", f"{whole:.1f}", "", f"{whole_resident:.1f}", "", f"{peak:.1f}"]]
+    ways = {"from_pretrained, a dense folder": (small, False), "compress_model": (plain, True)}
+    for codec, most in MOST_WEIGHTS.items():
+        for name, (folder, afterwards) in ways.items():
+            counted, size, peak = in_a_new_process(resident, folder, codec, afterwards)
+            row = [name, codec, f"{counted:.1f}", at_most(counted / whole, most)]
+            rows.append([*row, f"{size:.1f}", at_most(size / whole_resident, most), f"{peak:.1f}"])
     print_table(
         "serving: SmolLM2's weights, each in a new process",
-        ["Model", "Parameters, MB", "Ratio", "Resident, MB", "Ratio", "Peak resident, MB"],
-        [[*row, f"{peak:.1f}"] for row, (_, peak) in zip(rows, sizes, strict=True)],
+        ["Model", "Codec", "Parameters, MB", "Ratio", "Resident, MB", "Ratio", "Peak resident, MB"],
+        rows,
     )
 
 
-def tokens_per_second(contenders: dict[str, tuple[Any, Any]], token: torch.Tensor) -> list[float]:
-    """Of single steps, each a model with its cache. The caches end as they began."""
-    steps = {
-        name: functools.partial(model, token, cache=cache)
-        for name, (model, cache) in contenders.items()
-    }
-    seconds = race(steps, STEPS)
-    for _, cache in contenders.values():
-        cache.crop(-(STEPS + 1))
-    return [1 / each for each in seconds.values()]
-
-
-def measure_speed(plain: Path, small: Path) -> None:
-    ids = models.prompt(models.SMOLLM2, PROMPT_TOKENS + 1)
-    served = {"plain": load(plain), "fused": load(small), "exact": load(small)}
-    hans_npu.compress_model(served["exact"], exact=True)
-    outputs = {name: model(ids[:, :-1]) for name, model in served.items()}
-    assert torch.equal(outputs["exact"].logits, outputs["plain"].logits)
-    contenders = {name: (served[name], out.cache) for name, out in outputs.items()}
+def measure_exact(plain: Path) -> None:
+    ids, served = models.prompt(models.SMOLLM2, PROMPT_TOKENS), {"plain": load(plain)}
+    served |= {codec: compressed(served["plain"], codec, exact=True) for codec in MOST_WEIGHTS}
+    outputs = {name: model(ids) for name, model in served.items()}
+    assert all(torch.equal(out.logits, outputs["plain"].logits) for out in outputs.values())
+    contenders = {name: (served[name], out[CACHE]) for name, out in outputs.items()}
     rows = []
     for count in (1, 2):
         with threads(count):
-            base, fused, exact = rates = tokens_per_second(contenders, ids[:, -1:])
-        ratios = at_least(fused / base, LEAST_SPEED), f"{exact / base:.2f}x"
-        rows.append([count, *(f"{rate:.1f}" for rate in rates), *ratios])
+            base, *rates = tokens_per_second(contenders, STEPS).values()
+        rows.append([count, f"{base:.1f}", *(f"{rate / base:.2f}x" for rate in rates)])
     print_table(
-        f"serving: tokens a second at batch 1, after {PROMPT_TOKENS} tokens",
-        ["Threads", "Plain", "Fused", "Exact", "Fused speed", "Exact speed"],
+        f"serving: exact mode at batch 1, after {PROMPT_TOKENS} tokens",
+        ["Threads", "Plain, tokens/s", *(f"Speed with {codec}" for codec in MOST_WEIGHTS)],
         rows,
     )
 
@@ -113,19 +91,19 @@ def measure_speed(plain: Path, small: Path) -> None:
 def measure_cache(plain: Path) -> None:
     model, ids = load(plain), models.prompt(models.SMOLLM2, LONG_PROMPT_TOKENS + 1)
     theirs, ours = DynamicCache(config=model.config), CompressedCache(model.config)
-    model(ids[:, :-1], cache=theirs, logits_to_keep=1)
+    model(ids[:, :-1], logits_to_keep=1, **{CACHE: theirs})
     original = 0
     for index, (keys, values, _) in enumerate(theirs):
         ours.update(keys, values, index)
         original += keys.nbytes + values.nbytes
     sizes = f"{original / 1e6:.1f}", f"{ours.nbytes / 1e6:.1f}"
     ratio = at_most(ours.nbytes / original, MOST_KV)
-    assert torch.equal(*(model(ids[:, -1:], cache=c).logits for c in (ours, theirs)))
+    assert torch.equal(*(model(ids[:, -1:], **{CACHE: c}).logits for c in (ours, theirs)))
     contenders = {"theirs": (model, theirs), "ours": (model, ours)}
     rows = []
     for count in (1, 2):
         with threads(count):
-            base, rate = tokens_per_second(contenders, ids[:, -1:])
+            base, rate = tokens_per_second(contenders, STEPS).values()
         rows.append([count, *sizes, ratio, f"{base:.1f}", f"{rate:.1f}", f"{rate / base:.2f}x"])
     print_table(
         f"serving: the KV cache at {theirs.get_seq_length() - 1:,} tokens, with plain weights",
@@ -154,5 +132,5 @@ def run() -> None:
     with tempfile.TemporaryDirectory() as root, torch.no_grad():
         plain, small = make_folders(Path(root))
         measure_memory(plain, small)
-        measure_speed(plain, small)
+        measure_exact(plain)
         measure_cache(plain)

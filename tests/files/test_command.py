@@ -266,11 +266,12 @@ def test_transformers_without_our_loader_raises(run, tmp_path):
     shutil.copy("gpt/config.json", "unmarked")
     script = """
 import sys, transformers
-for folder in ("gpt", "marked", "unmarked"):
+for folder, words in (("gpt", ""), ("marked", "import hans_npu."), ("unmarked", "mismatch")):
     try:
-        print(transformers.GPT2Model.from_pretrained(folder).wte.weight.sum().item())
-    except RuntimeError as error:
-        print("mismatch" in str(error) and "hans_npu" not in sys.modules)
+        options = {"ignore_mismatched_sizes": folder == "marked"}
+        print(transformers.GPT2Model.from_pretrained(folder, **options).wte.weight.sum().item())
+    except (RuntimeError, ValueError) as error:
+        print(words in str(error) and "hans_npu" not in sys.modules)
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert result.stdout.split() == ["256.0", "True", "True"], result.stderr

@@ -10,7 +10,17 @@ import hans_npu
 from dense_cases import make
 from hans_npu._layers import pages
 from hans_npu.integrations.transformers import CompressedCache
-from serving_cases import KINDS, count_read_backs, logits, same_bits, tiny, tiny_on, tokens
+from hans_npu.integrations.transformers._releases import CACHE
+from serving_cases import (
+    KINDS,
+    VOCABULARY,
+    count_read_backs,
+    logits,
+    same_bits,
+    tiny,
+    tiny_on,
+    tokens,
+)
 
 ONE_LAYER = LlamaConfig(num_hidden_layers=1)
 # What lies between the batch and the tokens, and the width, of keys and of values.
@@ -54,6 +64,8 @@ def test_any_history_leaves_the_bits_of_a_dynamic_cache(layout, steps, dtype):
         else:
             if isinstance(argument, list):
                 argument = torch.tensor(argument) % batch
+            else:  # Some releases count a crop past the start from the end again.
+                argument = max(argument, -theirs.get_seq_length())
             getattr(ours, name)(argument), getattr(theirs, name)(argument)
         layer = theirs.layers[0]
         batch = len(layer.keys)
@@ -72,13 +84,18 @@ def test_generate_gives_the_same_logits(kind, options):
     model = tiny(kind)
     ids = tokens(1 if "prompt_lookup_num_tokens" in options else 2, 5).repeat(1, 2)
     options = dict(options, max_new_tokens=10, output_logits=True, return_dict_in_generate=True)
-    expected = model.generate(ids, **options)
+    options["eos_token_id"] = VOCABULARY  # Never reached, but some releases need one.
+    try:
+        expected = model.generate(ids, **{CACHE: DynamicCache(config=model.config)}, **options)
+    except ValueError as error:
+        assert "Cannot `crop` a `DynamicSlidingWindowLayer`" in str(error)
+        pytest.skip("this release of transformers cannot crop a sliding window")
     hans_npu.compress_model(model, exact=True)
     cache = CompressedCache(model.config, page_tokens=4)
-    got = model.generate(ids, cache=cache, **options)
+    got = model.generate(ids, **{CACHE: cache}, **options)
     assert torch.equal(got.sequences, expected.sequences)
     assert all(map(same_bits, got.logits, expected.logits))
-    assert same_bits(cache.layers[-1].keys, expected.cache.layers[-1].keys)
+    assert same_bits(cache.layers[-1].keys, expected[CACHE].layers[-1].keys)
 
 
 @pytest.mark.parametrize("on_host", [False, True])
@@ -87,9 +104,9 @@ def test_on_every_backend(backend, on_host):
     ours = CompressedCache(model.config, page_tokens=4, on_host=on_host)
     theirs = DynamicCache(config=model.config)
     for count in (7, 1, 2):
-        expected = logits(model, tokens(1, count), cache=theirs)
+        expected = logits(model, tokens(1, count), **{CACHE: theirs})
         with backend.active():
-            assert same_bits(logits(model, tokens(1, count), cache=ours), expected)
+            assert same_bits(logits(model, tokens(1, count), **{CACHE: ours}), expected)
             ours.crop(-1), theirs.crop(-1)
     ((page, *_),) = ours.layers[0].paged["keys"]._sequences
     assert page.device.type == ("cpu" if on_host else backend.device)

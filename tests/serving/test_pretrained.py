@@ -1,41 +1,24 @@
 import copy
-import json
+import inspect
 
 import peft
 import pytest
-import safetensors.torch
 import torch
-from transformers import AutoModel, AutoModelForCausalLM, AutoModelForSequenceClassification
+from transformers import (
+    AutoModel,
+    AutoModelForCausalLM,
+    AutoModelForSequenceClassification,
+    PreTrainedModel,
+)
 
 import hans_npu
 from checkpoint_cases import flip
-from hans_npu.files import UnsupportedFileError, compress_path, decompress_path, verify_path
+from hans_npu.files import UnsupportedFileError, decompress_path, verify_path
 from hans_npu.integrations.transformers import HansConfig
-from hans_npu.weight import CompressedWeight
-from serving_cases import KINDS, assert_near, logits, same_bits, same_state, tiny, tokens
+from pretrained_cases import compressed_names, edit_config, folders, tensors_in
+from serving_cases import KINDS, assert_near, logits, same_bits, same_state, tokens
 
 load = AutoModelForCausalLM.from_pretrained
-
-
-def folders(tmp_path, kind="llama", dtype=torch.bfloat16, codec="dense", **options):
-    tiny(kind, dtype).save_pretrained(tmp_path / "plain", **options)
-    compress_path(tmp_path / "plain", tmp_path / "small", codec=codec)
-    return tmp_path / "plain", tmp_path / "small"
-
-
-def edit_config(folder, edit):
-    config = json.loads((folder / "config.json").read_text())
-    edit(config)
-    (folder / "config.json").write_text(json.dumps(config))
-
-
-def compressed_names(model):
-    return [name for name, p in model.named_parameters() if isinstance(p, CompressedWeight)]
-
-
-def tensors_in(folder):
-    files = map(safetensors.torch.load_file, folder.glob("*.safetensors"))
-    return {name: x for file in files for name, x in file.items()}
 
 
 @pytest.mark.parametrize("shard_size", ["1GB", "40KB"])
@@ -87,6 +70,9 @@ def test_a_plain_folder_is_compressed_as_it_loads(kind, tmp_path):
     "options", [{"dtype": torch.float32}, {"device_map": "auto"}, {"disable_mmap": True}], ids=str
 )
 def test_loading_options(kind, options, tmp_path):
+    known = inspect.signature(PreTrainedModel.from_pretrained).parameters
+    if "disable_mmap" in options.keys() - known.keys():
+        pytest.skip("this release of transformers has no such option")
     source, small = folders(tmp_path, kind)
     model = load(small, **options)
     assert compressed_names(model)
@@ -161,7 +147,8 @@ def test_damage_names_the_file_and_the_tensor(tmp_path):
     ("fields", "message"),
     [
         ({"version": 2, "novelty": 1}, "needs a newer hans_npu"),
-        ({"original": {"quant_method": "fp8"}}, r"quantized \(fp8\) before"),
+        ({"original": {"quant_method": "ascend"}}, r"quantized \(ascend\) before"),
+        ({"version": 2, "base": "org/base"}, "difference from 'org/base'"),
     ],
 )
 def test_a_folder_that_cannot_load_says_why(fields, message, tmp_path):
@@ -171,6 +158,6 @@ def test_a_folder_that_cannot_load_says_why(fields, message, tmp_path):
         load(small)
 
 
-def test_offloading_is_refused(tmp_path):
+def test_offloading_to_a_disk_is_refused(tmp_path):
     with pytest.raises(ValueError, match="cannot be offloaded"):
         load(folders(tmp_path)[1], device_map={"model": "cpu", "lm_head": "disk"})

@@ -9,6 +9,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 import hans_npu
 from hans_npu.files import compress_path
 from hans_npu.integrations.transformers import CompressedCache
+from hans_npu.integrations.transformers._releases import CACHE
 from serving_cases import GPT2, SMOLLM2, assert_near, logits, same_bits
 
 
@@ -29,6 +30,6 @@ def test_a_compressed_folder_and_cache_give_the_same_logits(name, most, tmp_path
         options = {"max_new_tokens": 6, "output_logits": True, "return_dict_in_generate": True}
         expected = plain.generate(ids[:, :125], num_beams=beams, **options)
         cache = CompressedCache(model.config)
-        got = model.generate(ids[:, :125], num_beams=beams, cache=cache, **options)
+        got = model.generate(ids[:, :125], num_beams=beams, **{CACHE: cache}, **options)
         assert torch.equal(got.sequences, expected.sequences)
         assert all(map(same_bits, got.logits, expected.logits))

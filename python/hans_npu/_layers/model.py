@@ -94,6 +94,9 @@ def decompress_model(model: nn.Module) -> None:
                 _replace(places, nn.Parameter(weight.within(wholes[key]), trainable))
     for module in model.modules():
         step.unwatch(module)
+        # from_pretrained leaves a mark on the model, which its quantizer takes off again.
+        if unmark := getattr(vars(module).get("hf_quantizer"), "on_decompressed", None):
+            unmark(module)
 
 
 def compressed_parameter(

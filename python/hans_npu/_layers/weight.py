@@ -267,7 +267,9 @@ class CompressedWeight(Encoded):
     def data_ptr(self) -> Any:
         """Writers such as safetensors follow an entry's, which is good while the entry lives."""
         offset = int(self.storage_offset()) * self.itemsize
-        if self._is_entry():
+        # accelerate holds the entries that it offloads for good, and only tells them apart.
+        caller = sys._getframe(1).f_globals.get("__name__", "")
+        if self._is_entry() and not caller.startswith("accelerate."):
             return address(self._borrow()) + offset
         return loans.Pointer(self._stored, self.usage.transposed, offset)
 

@@ -16,7 +16,7 @@ _spares: list[torch.Tensor] = []
 def lasting_block(row: np.ndarray) -> LastingBlock:
     """A copy of the bytes, of which nothing at all is in malloc's heap."""
     block = _core.lasting_block(len(row))
-    np.frombuffer(block, np.uint8)[:] = row
+    np.asarray(memoryview(block))[:] = row
     return block
 
 
@@ -55,7 +55,7 @@ def passing_row(size: int) -> np.ndarray:
     """Bytes for work in hand, whose memory the next lasting ones can take."""
     if size > SMALL_BYTES:
         return np.empty(size, np.uint8)
-    return np.frombuffer(_core.lasting_block(size), np.uint8)
+    return np.asarray(memoryview(_core.lasting_block(size)))
 
 
 def _blank() -> torch.Tensor:

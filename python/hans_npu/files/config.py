@@ -16,6 +16,10 @@ VERSION = 1
 _VERSION_WITH_BASE = 2
 CONFIG_NAME = "config.json"
 _KEY = "quantization_config"
+# transformers takes this for the name of the weights' file, and refuses it in these words. It would
+# skip a quantization method that it does not know, and may be told to ignore mismatched sizes.
+GUARD_KEY = "transformers_weights"
+GUARD = "this folder is compressed: import hans_npu.integrations.transformers, or upgrade it"
 
 
 def quantization_config(original: dict[str, Any] | None = None) -> dict[str, Any]:
@@ -43,6 +47,7 @@ def original_config(model: StrPath | Mapping[str, Any]) -> dict[str, Any]:
             return original_config(_json.parse_object(text))
     config = dict(model)
     if is_compressed(config):
+        config = {key: _unguarded(value) for key, value in _unguarded(config).items()}
         require_loadable(ours := config.pop(_KEY))
         if ours.get("original") is not None:
             config[_KEY] = ours["original"]
@@ -83,7 +88,7 @@ def marked(text: str, base: str | None = None) -> str:
     if config.get(_KEY, "null") != "null":
         ours["original"] = config[_KEY]
     config[_KEY] = _json.joined(ours, indent="  ")
-    text = _json.joined(config) + "\n"
+    text = guarded(_json.joined(config))
     _json.parse_object(text)  # One level deeper may be too deep to read again.
     return text
 
@@ -92,8 +97,33 @@ def unmarked(text: str) -> str:
     """The inverse of `marked`, but for the spacing."""
     if not is_compressed(_json.parse_object(text)):
         return text
-    config = _json.members(text)
+    config = _json.members(_with_guard(text, False))
     config[_KEY] = _json.members(config[_KEY]).get("original", "null")
     if config[_KEY] == "null":
         del config[_KEY]
     return _json.joined(config) + "\n"
+
+
+def guarded(text: str) -> str:
+    """A config.json from which transformers loads nothing unless our integration is imported."""
+    return _with_guard(text, True) + "\n"
+
+
+def _with_guard(text: str, wanted: bool, indent: str = "") -> str:
+    """Also in the configs of a model's parts, from which transformers can load each alone."""
+    config = _json.members(text)
+    if not indent:
+        for key, value in config.items():
+            if value.startswith("{") and '"model_type"' in value:
+                config[key] = _with_guard(value, wanted, "  ")
+    if config.get(GUARD_KEY) == json.dumps(GUARD):
+        del config[GUARD_KEY]
+    if wanted and "model_type" in config:
+        config.setdefault(GUARD_KEY, json.dumps(GUARD))
+    return _json.joined(config, indent)
+
+
+def _unguarded(value: Any) -> Any:
+    if not isinstance(value, Mapping) or value.get(GUARD_KEY) != GUARD:
+        return value
+    return {key: each for key, each in value.items() if key != GUARD_KEY}

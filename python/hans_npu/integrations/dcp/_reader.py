@@ -38,7 +38,7 @@ class CompressedReader(Folder, StorageReader):
         super().__init__(path)
         self.weights_only = weights_only
 
-    def read_metadata(self) -> Metadata:  # type: ignore[override]
+    def read_metadata(self) -> Metadata:
         index, checksum = _index.read(self.path)
         described = {name: _described(entry) for name, entry in index.entries.items()}
         return Metadata(described, planner_data=index.paths, storage_data=(index, checksum))

@@ -49,8 +49,12 @@ class CompressedLayer(DynamicLayer):
     def get_seq_length(self) -> int:
         return self.paged["keys"].tokens if "keys" in self.paged else 0
 
+    def reset(self) -> None:
+        self.paged.clear()
+        self.is_initialized = False
+
     def crop(self, tokens_to_remove: int) -> None:
-        if tokens_to_remove >= 0:
+        if tokens_to_remove >= 0:  # Releases differ in what this means.
             super().crop(tokens_to_remove)
             return
         for paged in self.paged.values():

@@ -1,139 +1,191 @@
-"""The quantizer through which `from_pretrained` and `save_pretrained` handle compressed folders."""
+"""`HansConfig`, and the quantizer that marks a model as one that is loaded and saved compressed."""
 
-import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import torch
-from transformers import PreTrainedModel
-from transformers.core_model_loading import WeightConverter, revert_weight_conversion
+from transformers import PreTrainedConfig
 from transformers.quantizers import HfQuantizer, register_quantization_config, register_quantizer
 from transformers.utils.quantization_config import QuantizationConfigMixin
 
-from hans_npu._layers.model import Place, adopt, decompress_model, obstacle
-from hans_npu._layers.weight import CompressedWeight
-from hans_npu.compressed import CompressedTensor, compress
-from hans_npu.files import _format, _header
-from hans_npu.files.config import QUANT_METHOD, VERSION, require_servable
-from hans_npu.integrations.transformers._loading import CompressedFiles, Loader
+from hans_npu._layers.contents import require_codec
+from hans_npu._layers.model import decompress_model
+from hans_npu._layers.places import is_skipped, obstacle
+from hans_npu.files import UnsupportedFileError
+from hans_npu.files.config import (
+    GUARD,
+    GUARD_KEY,
+    QUANT_METHOD,
+    VERSION,
+    is_compressed,
+    require_loadable,
+)
+from hans_npu.integrations.transformers import _model, _releases
 
 # For planning a device map. A little under what real weights save, in bytes a value.
 _SAVED_BYTES = {torch.bfloat16: 0.6, torch.float32: 0.6, torch.float16: 0.25}
+_SAVED_BYTES_IN_FLAT = _SAVED_BYTES | {torch.bfloat16: 0.45}
+_OPTIONS = "exact", "skip", "codec"
 
 
 @register_quantization_config(QUANT_METHOD)
 class HansConfig(QuantizationConfigMixin):
-    """Pass one to `from_pretrained` to compress a plain checkpoint as it loads."""
+    """How `from_pretrained` holds the weights. The options are those of `compress_model`."""
 
-    def __init__(self, quant_method: str = QUANT_METHOD, version: int = VERSION) -> None:
+    # For one that was pickled without them.
+    exact: bool = False
+    skip: tuple[str, ...] = ()
+    codec: str = "dense"
+
+    def __init__(
+        self,
+        exact: bool = False,
+        skip: Collection[str] = (),
+        codec: str = "dense",
+        *,
+        quant_method: str = QUANT_METHOD,
+        version: int = VERSION,
+    ) -> None:
+        if not isinstance(exact, bool):
+            raise TypeError(f"exact must be True or False, not {exact!r}")
+        patterns = [skip] if isinstance(skip, str) else skip
+        if not isinstance(patterns, Collection) or not all(isinstance(p, str) for p in patterns):
+            raise TypeError(f"skip must hold patterns for names, not {skip!r}")
+        require_codec(codec)
+        self.exact, self.skip, self.codec = exact, tuple(patterns), codec
         self.quant_method, self.version = quant_method, version  # type: ignore[assignment]
 
     @classmethod
-    def from_dict(cls, config_dict: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
-        require_servable(config_dict)
-        return super().from_dict(config_dict, *args, **kwargs)
+    def from_dict(cls, config_dict: Mapping[str, Any], *args: Any, **kwargs: Any) -> Any:
+        require_loadable(config_dict)
+        options = {name: config_dict[name] for name in _OPTIONS if name in config_dict}
+        return super().from_dict(options, *args, **kwargs)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Options at their defaults are left out, as in a folder that the command made."""
+        fields = {"quant_method": self.quant_method, "version": self.version}
+        chosen = (name for name in _OPTIONS if getattr(self, name) != getattr(HansConfig, name))
+        return fields | {name: getattr(self, name) for name in chosen}
 
 
 @register_quantizer(QUANT_METHOD)
 class HansQuantizer(HfQuantizer):
+    """It leaves `is_quantized` unset, for which transformers would refuse casts and `Trainer`."""
+
     is_trainable = True
     is_compileable = True
+    quantization_config: HansConfig
 
     def __init__(self, quantization_config: HansConfig, **kwargs: Any) -> None:
         super().__init__(quantization_config, **kwargs)
-        self._files = CompressedFiles(())
-        self._dtype_is_unknown = False
-        self._conversions: list[Any] = []
+        self.was_requested = True
+        self.codec: str | None = quantization_config.codec  # None keeps each tensor's own.
+        self.has_loaded = False
 
-    def validate_environment(self, *_: Any, device_map: Any = None, **__: Any) -> None:
-        places = set(map(str, device_map.values())) if isinstance(device_map, dict) else set()
-        if "disk" in places or ("cpu" in places and len(places) > 1):
-            raise ValueError(
-                "compressed weights cannot be offloaded: the device_map must be all on the CPU "
-                f"or all on NPUs, not on {', '.join(sorted(places))}"
-            )
-
-    def update_dtype(self, dtype: torch.dtype) -> torch.dtype:
-        # Where the config has none, transformers reads it off the containers.
-        self._dtype_is_unknown = dtype == torch.uint8
-        return torch.float32 if self._dtype_is_unknown else dtype
+    @classmethod
+    def for_folder(cls, mark: Mapping[str, Any]) -> "HansQuantizer":
+        """For a compressed folder that is loaded without a `HansConfig`."""
+        self = cls(HansConfig.from_dict(mark))
+        self.was_requested, self.codec = False, mark.get("codec")
+        return self
 
     def param_element_size(self, model: Any, param_name: str, param: torch.Tensor) -> float:
-        path, _, attribute = param_name.rpartition(".")
-        stays = obstacle(Place(param_name, model.get_submodule(path), attribute))
-        return param.element_size() - (0 if stays else _SAVED_BYTES[param.dtype])
+        if not self.compresses(model, param_name):
+            return param.element_size()
+        saved = _SAVED_BYTES if self.codec == "dense" else _SAVED_BYTES_IN_FLAT
+        return param.element_size() - saved[param.dtype]
 
-    def _process_model_before_weight_loading(self, model: Any, **kwargs: Any) -> None:
-        self._files = CompressedFiles(kwargs.get("checkpoint_files") or ())
-        if self._dtype_is_unknown:
-            _set_dtype(model, self._stored_dtype())
+    def compresses(self, model: Any, name: str) -> bool:
+        """Whether this entry of the model's state is one to compress, whatever its values."""
+        place = _model.place_of(model, name)
+        if place.attribute not in place.module._parameters or obstacle(place) is not None:
+            return False
+        return not is_skipped(_model.names_of(model, name), self.quantization_config.skip)
 
-    def _stored_dtype(self) -> torch.dtype:
-        for name, file in sorted(self._files.by_tensor.items()):
-            dtype = _header.DTYPES.get(file.get_slice(name).get_dtype(), torch.uint8)
-            if dtype.is_floating_point and dtype.itemsize > 1:
-                return dtype
-        return torch.float32
+    def preprocess_model(self, model: Any, *_: Any, **__: Any) -> None:
+        pass
 
-    def update_weight_conversions(self, weight_conversions: list[Any], model: Any) -> list[Any]:
-        conversions = [
-            Loader(self._files, each) if isinstance(each, WeightConverter) else each
-            for each in weight_conversions
-        ]
-        return [*conversions, Loader(self._files)]
+    def postprocess_model(self, model: Any, **_: Any) -> None:
+        if not self.has_loaded:
+            self.remove_quantization_config(model)
 
-    def get_new_dtype(self, converter: Any, param: Any, dtype: torch.dtype | None) -> Any:
-        if isinstance(converter, Loader):
-            converter.dtype = dtype
-        return super().get_new_dtype(converter, param, dtype)
+    def mark(self, model: Any) -> None:
+        self.has_loaded = True
+        model.hf_quantizer, model.quantization_method = self, QUANT_METHOD
+        model.config.quantization_config = self.quantization_config
 
-    def _process_model_after_weight_loading(self, model: Any, **_: Any) -> Any:
-        self._files.close()
-        # save_pretrained would undo these on the containers, so get_state_dict_and_metadata does.
-        used = (c.original if isinstance(c, Loader) else c for c in model._weight_conversions)
-        self._conversions = [conversion for conversion in used if conversion is not None]
-        model._weight_conversions = []
-        for parameter in model.parameters():
-            if isinstance(parameter, CompressedWeight):
-                parameter.requires_grad_(False)
-        adopt(model)
-        return model
+    def remove_quantization_config(self, model: Any) -> None:
+        model._weight_conversions = _model.conversions_of(model)
+        for name in ("hf_quantizer", "quantization_method", "is_quantized"):
+            vars(model).pop(name, None)
+        for config in _configs_in(model.config):
+            config.pop("_is_quantized", None)
+            if mark_in(config) is not None:
+                del config["quantization_config"]
 
-    def _dequantize(self, model: Any, dtype: torch.dtype | None = None) -> Any:
+    on_decompressed = remove_quantization_config  # decompress_model calls it.
+
+    def dequantize(self, model: Any, dtype: torch.dtype | None = None) -> Any:
         decompress_model(model)
-        return model if dtype in (None, model.config.dtype) else model.to(dtype)
+        return model if dtype in (None, model.dtype) else model.to(dtype)
 
     def is_serializable(self) -> bool:
         return True
 
-    def get_state_dict_and_metadata(self, model: Any) -> tuple[Any, dict[str, str]]:
-        if getattr(model, "_hf_peft_config_loaded", False):
-            return None, {}  # Only the adapter is saved, as PEFT reads it.
-        as_loaded = copy.copy(model)
-        as_loaded._weight_conversions = self._conversions
-        state = revert_weight_conversion(as_loaded, dict(_untied_state(model)))
-        return _format.for_another_writer((name, _stored(x)) for name, x in state.items())
+
+def mark_in(fields: Mapping[str, Any]) -> Mapping[str, Any] | None:
+    """Our `quantization_config` among a config's fields, whether or not it has been parsed."""
+    mark = fields.get("quantization_config")
+    if isinstance(mark, HansConfig):
+        return mark.to_dict()
+    return mark if is_compressed(fields) else None
 
 
-def _set_dtype(model: PreTrainedModel, dtype: torch.dtype) -> None:
-    """Of a model still on the meta device. Buffers keep theirs, as when it is built in `dtype`."""
-    for parameter in model.parameters():
-        if parameter.dtype == torch.float32:
-            parameter.data = parameter.data.to(dtype)
-    for module in model.modules():
-        if isinstance(module, PreTrainedModel):
-            module.config.dtype = dtype
+def choose_quantizer(
+    original: Callable[..., Any], config: Any, quantization_config: Any, *args: Any, **kwargs: Any
+) -> Any:
+    """Let transformers choose as for the plain folder. Ours serves where it chooses none."""
+    mark = _unmark(config)
+    own = _releases.own_quantization(config)
+    if is_compressed({"quantization_config": quantization_config}):
+        quantization_config = HansConfig.from_dict(quantization_config)
+    if own and isinstance(quantization_config, HansConfig):
+        raise ValueError(
+            f"the model is quantized ({dict(own).get('quant_method')}), and its weights are held "
+            "by that method: load it without a HansConfig"
+        )
+    quantizer, config, *rest = original(config, quantization_config, *args, **kwargs)
+    if quantizer is None and mark is not None:
+        if own:
+            raise UnsupportedFileError(
+                f"the model was quantized ({dict(own).get('quant_method')}) before it was "
+                "compressed, by a method that transformers does not know: import the package "
+                "that registers it, or serve the folder with vLLM"
+            )
+        quantizer = HansQuantizer.for_folder(mark)
+    return quantizer, config, *rest
 
 
-def _untied_state(model: Any) -> Iterator[tuple[str, torch.Tensor]]:
-    state = model.state_dict(keep_vars=True)
-    for name, x in state.items():
-        source = model.all_tied_weights_keys.get(name)
-        if state.get(source) is not x and name not in (model._keys_to_ignore_on_save or ()):
-            yield name, x.detach()
+def _unmark(config: PreTrainedConfig) -> Mapping[str, Any] | None:
+    """Make it the plain folder's config, and return the mark that it had."""
+    outermost = mark_in(vars(config))
+    for fields in _configs_in(config):
+        if fields.get(GUARD_KEY) == GUARD:
+            del fields[GUARD_KEY]
+        if (mark := mark_in(fields)) is not None:
+            require_loadable(mark)
+            del fields["quantization_config"]
+            if mark.get("original") is not None:
+                fields["quantization_config"] = mark["original"]
+    return outermost
 
 
-def _stored(x: torch.Tensor) -> CompressedTensor:
-    if not isinstance(x, CompressedWeight):
-        return compress(x)
-    return x.stored if x.part is None and not x.usage.transposed else compress(x.decoded())
+def _configs_in(config: PreTrainedConfig) -> list[dict[str, Any]]:
+    """The fields of the config and of each one inside it, to be edited in place."""
+    found = [vars(config)]
+    for value in vars(config).values():
+        if isinstance(value, PreTrainedConfig):
+            found += _configs_in(value)
+        elif isinstance(value, dict) and "model_type" in value:
+            found.append(value)
+    return found
