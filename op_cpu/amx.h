@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -34,20 +35,18 @@ inline bool Available() {
   return available;
 }
 
-// While it lives, this thread's registers have their full size.
+// While it lives, this thread's registers have all their rows, of so many bytes.
 class Registers {
  public:
-  Registers() {
-    struct alignas(64) Configuration {
-      uint8_t palette[16];
-      uint16_t row_bytes[16];
-      uint8_t rows[16];
-    };
-    static constexpr Configuration kFull = {
-        {1},
-        {kRowBytes, kRowBytes, kRowBytes, kRowBytes, kRowBytes, kRowBytes, kRowBytes, kRowBytes},
-        {kRows, kRows, kRows, kRows, kRows, kRows, kRows, kRows}};
-    asm volatile("ldtilecfg %0" : : "m"(kFull));
+  explicit Registers(const std::array<uint16_t, 8>& row_bytes) {
+    struct alignas(kRowBytes) {
+      uint8_t palette[16] = {1};
+      std::array<uint16_t, 8> row_bytes;
+      uint16_t unused[8] = {};
+      uint8_t rows[16] = {kRows, kRows, kRows, kRows, kRows, kRows, kRows, kRows};
+    } configuration;
+    configuration.row_bytes = row_bytes;
+    asm volatile("ldtilecfg %0" : : "m"(configuration));
   }
   ~Registers() { asm volatile("tilerelease"); }
   Registers(const Registers&) = delete;
@@ -59,22 +58,17 @@ HANS_NPU_INLINE void Load(const Block& from) {
   asm volatile("tileloadd (%1,%2,1), %%tmm%c0" : : "i"(kTo), "r"(&from), "r"(kRowBytes), "m"(from));
 }
 
-// For a block that should not push others out of L1.
+// Rows that follow one another, and should not push other data out of L1.
 template <int kTo>
-HANS_NPU_INLINE void LoadOnce(const Block& from) {
+HANS_NPU_INLINE void LoadOnce(const uint8_t* from, size_t row_bytes) {
   asm volatile("tileloaddt1 (%1,%2,1), %%tmm%c0"
                :
-               : "i"(kTo), "r"(&from), "r"(kRowBytes), "m"(from));
+               : "i"(kTo), "r"(from), "r"(row_bytes), "m"(*reinterpret_cast<const Block*>(from)));
 }
 
 template <int kFrom>
 HANS_NPU_INLINE void Store(Block& to) {
   asm volatile("tilestored %%tmm%c1, (%2,%3,1)" : "=m"(to) : "i"(kFrom), "r"(&to), "r"(kRowBytes));
-}
-
-template <int kTo>
-HANS_NPU_INLINE void Zero() {
-  asm volatile("tilezero %%tmm%c0" : : "i"(kTo));
 }
 
 // sums[m][n] += a[m][k] . b[k][n], where each element of `a` and `b` is a pair of bf16 values.

@@ -8,6 +8,8 @@
 
 namespace hans_npu::cpu {
 
+constexpr int64_t kCacheLineBytes = 64;
+
 template <typename T>
 class Lines {
  public:
@@ -19,8 +21,8 @@ class Lines {
   const T* data() const { return reinterpret_cast<const T*>(lines_.data()); }
 
  private:
-  struct alignas(64) Line {
-    T values[64 / sizeof(T)];
+  struct alignas(kCacheLineBytes) Line {
+    T values[kCacheLineBytes / sizeof(T)];
   };
   std::vector<Line> lines_;
 };

@@ -13,12 +13,13 @@ namespace {
 
 // With fewer rows of x, the vector unit keeps up with memory and starts sooner.
 constexpr uint64_t kLeastMatrixBatch = 3;
-constexpr uint64_t kMostMatrixBatch = 256;
 constexpr uint64_t kMostVectorBatch = 16;
+// The matrix unit beats panels and a GEMM at any batch.
+constexpr uint64_t kMostMatrixBatch = UINT32_MAX;
 // Less than this is not worth another thread's while.
-constexpr uint64_t kLeastTaskValues = 32 * 1024;
+constexpr uint64_t kLeastTaskValues = uint64_t{32} << 10;
 // More tasks than threads even out the work, but each must start its prefetching afresh.
-constexpr uint64_t kMostTaskValues = 1024 * 1024;
+constexpr uint64_t kMostTaskValues = uint64_t{2} << 20;
 constexpr uint64_t kTaskRowsMultiple = 2 * kBandRows;
 
 // Chosen once for a call, during which another thread may change the path.
@@ -36,6 +37,7 @@ class Multipliers {
 struct BlockOfX {
   const Multiplier& multiplier;
   Run rows;
+  uint64_t batch;
   uint64_t prepared_at;
 };
 
@@ -52,16 +54,16 @@ std::vector<uint64_t> PrepareX(const Layout& layout, const Multipliers& multipli
     const uint64_t end = group.first_x_row + group.batch;
     for (uint64_t first = group.first_x_row; first < end; first += multiplier.block_rows) {
       const uint64_t rows = Lesser(end - first, multiplier.block_rows);
-      blocks.push_back({multiplier, {first, first + rows}, bytes});
-      bytes += multiplier.slab_bytes(rows) * PaddedSlabs(layout);
+      blocks.push_back({multiplier, {first, first + rows}, group.batch, bytes});
+      bytes += multiplier.slab_bytes(rows, group.batch) * PaddedSlabs(layout);
     }
   }
   prepared = Lines<uint8_t>(bytes);
   const bool small = x.size < 2 * kLeastTaskValues * kValueBytes;
   ParallelFor(blocks.size(), small ? 1 : threads, [&](size_t index, int /*worker*/) {
-    const auto& [multiplier, rows, at] = blocks[index];
+    const auto& [multiplier, rows, batch, at] = blocks[index];
     multiplier.prepare(layout, x.data + rows.first * layout.columns * kValueBytes,
-                       rows.end - rows.first, prepared.data() + at);
+                       rows.end - rows.first, batch, prepared.data() + at);
   });
   return starts;
 }

@@ -29,9 +29,10 @@ struct Product {
 struct Multiplier {
   // x is prepared in blocks of so many rows, of which only the last may be short.
   uint64_t block_rows;
-  // Of a prepared block, for each slab. A multiple of a cache line.
-  uint64_t (*slab_bytes)(uint64_t rows);
-  void (*prepare)(const Layout& layout, const uint8_t* x, uint64_t rows, uint8_t* block);
+  // Of a prepared block of `rows` out of `batch`, for each slab. A multiple of a cache line.
+  uint64_t (*slab_bytes)(uint64_t rows, uint64_t batch);
+  void (*prepare)(const Layout& layout, const uint8_t* x, uint64_t rows, uint64_t batch,
+                  uint8_t* block);
   // Writes the results of some of the product's weight rows.
   void (*multiply)(const Product& product, Run weight_rows);
 };

@@ -61,13 +61,19 @@ HANS_NPU_INLINE void ReadPiece(const Stream& stream, uint64_t band, uint64_t pie
   }
   const Tile tile = stream.TileAt(band, piece);
   ahead.Advance((tile.rows - (rows.end - rows.first)) * tile.slabs * kSlabRowBytes);
+  // Nearly every tile is whole, and then its loops have constant lengths and strides.
+  const bool whole = tile.rows == kBandRows && tile.slabs == kTileSlabs;
   for (uint32_t row = rows.first; row < rows.end; ++row) {
     ahead.Advance(tile.slabs * kSlabRowBytes);
-    if ((tile.rows_with_side >> row & 1) == 0) {
-      use(row, CodedRowOf(tile, row), tile.slabs);
-    } else {
-      StageWithSide(tile, row, staged);
+    if (__builtin_expect(tile.rows_with_side >> row & 1, 0)) {
+      StageWithSide(Tile(tile), row, staged);  // A copy, so that `tile` can stay in registers.
       use(row, staged, tile.slabs);
+    } else if (whole) {
+      CodedRow coded = CodedRowOf(tile, row);
+      coded.plane_bytes = size_t{kBandRows} * kLineBytes;
+      use(row, coded, kTileSlabs);
+    } else {
+      use(row, CodedRowOf(tile, row), tile.slabs);
     }
   }
 }

@@ -1,8 +1,9 @@
 // The product with fp32 multiply-adds. Weights go from the stream to the sums in registers.
-#include <cmath>
+#include <iterator>
 
 #include "op_cpu/flat/multiplier.h"
 #include "op_cpu/flat/piece_reader.h"
+#include "op_cpu/flat/results.h"
 
 HANS_NPU_PATH_BEGIN
 namespace hans_npu::cpu::flat::HANS_NPU_PATH {
@@ -17,10 +18,13 @@ HANS_NPU_INLINE Floats Widen(const Words& values, size_t vector) {
   return WidenBfloat16(vector < 2 ? values.first : values.second, vector % 2);
 }
 
-uint64_t SlabBytes(uint64_t rows) { return rows * kSlabColumns * sizeof(float); }
+uint64_t SlabBytes(uint64_t rows, uint64_t /*batch*/) {
+  return rows * kSlabColumns * sizeof(float);
+}
 
 // A block is each vector of each slab, for every row in turn.
-void Prepare(const Layout& layout, const uint8_t* x, uint64_t rows, uint8_t* block) {
+void Prepare(const Layout& layout, const uint8_t* x, uint64_t rows, uint64_t /*batch*/,
+             uint8_t* block) {
   for (uint64_t row = 0; row < rows; ++row, x += layout.columns * kValueBytes) {
     Floats* to = reinterpret_cast<Floats*>(block) + row;
     for (uint64_t slab = 0; slab < PaddedSlabs(layout); ++slab) {
@@ -36,46 +40,55 @@ void Prepare(const Layout& layout, const uint8_t* x, uint64_t rows, uint8_t* blo
 template <size_t kRows>
 struct AddRow {
   // Enough independent sums to cover a multiply-add's latency.
-  static constexpr size_t kChains = kRows == 1 ? 4 : kRows <= 4 ? 2 : 1;
+  static constexpr size_t kChains = kRows == 1 && kParts > 1 ? 4 : kRows <= 4 ? 2 : 1;
 
   const Floats* x;
-  Floats (*totals)[kRows];
+  Floats (*totals)[kBandRows];
+
+  template <typename Row>
+  HANS_NPU_INLINE void AddSlab(const Row& weights, size_t slab,
+                               Floats (&sums)[kRows][kChains]) const {
+    const Floats* from = x + slab * kSlabVectors * kRows;
+#pragma GCC unroll 4
+    for (size_t part = 0; part < kParts; ++part) {
+      const Words values = InAnyOrder(weights.At(slab, part));
+#pragma GCC unroll 4
+      for (size_t at = 0; at < kPartVectors; ++at) {
+        const Floats widened = Widen(values, at);
+#pragma GCC unroll 8
+        for (auto& sum : sums) sum[at % kChains] = MultiplyAdd(widened, *from++, sum[at % kChains]);
+      }
+    }
+  }
 
   template <typename Row>
   HANS_NPU_INLINE void operator()(uint32_t row, const Row& weights, uint32_t slabs) const {
     Floats sums[kRows][kChains] = {};
-    const Floats* from = x;
+    // With so little to do for each slab, the loop's own cost shows.
+    if (kRows <= 2 && __builtin_constant_p(slabs) && slabs == kTileSlabs) {
+#pragma GCC unroll 4
+      for (size_t slab = 0; slab < kTileSlabs; ++slab) AddSlab(weights, slab, sums);
+    } else {
 #pragma GCC unroll 1
-    for (size_t slab = 0; slab < slabs; ++slab) {
-#pragma GCC unroll 4
-      for (size_t part = 0; part < kParts; ++part) {
-        const Words values = InAnyOrder(weights.At(slab, part));
-#pragma GCC unroll 4
-        for (size_t at = 0; at < kPartVectors; ++at) {
-          const Floats widened = Widen(values, at);
-#pragma GCC unroll 8
-          for (auto& sum : sums)
-            sum[at % kChains] = MultiplyAdd(widened, *from++, sum[at % kChains]);
-        }
-      }
+      for (size_t slab = 0; slab < slabs; ++slab) AddSlab(weights, slab, sums);
     }
 #pragma GCC unroll 8
     for (size_t x_row = 0; x_row < kRows; ++x_row) {
       Floats sum = sums[x_row][0];
       for (size_t chain = 1; chain < kChains; ++chain) sum += sums[x_row][chain];
-      totals[row][x_row] += sum;
+      totals[x_row][row] += sum;
     }
   }
 };
 
-void StoreResult(const Product& product, uint64_t x_row, uint64_t weight_row, float sum) {
-  if (product.bias != nullptr) {
-    const uint32_t bias = uint32_t{LoadUnaligned<uint16_t>(product.BiasAt(weight_row))} << 16;
-    sum += LoadUnaligned<float>(&bias);
+// The sum of each vector's lanes, in order. Fewer vectors than lanes leave partial sums.
+template <size_t kCount>
+HANS_NPU_INLINE Floats SumsOf(const Floats* vectors) {
+  if constexpr (kCount == 1) {
+    return *vectors;
+  } else {
+    return AddPairs(SumsOf<kCount / 2>(vectors), SumsOf<kCount / 2>(vectors + kCount / 2));
   }
-  const uint16_t result =
-      std::isnan(sum) ? kBfloat16Nan : RoundedToBfloat16(LoadUnaligned<uint32_t>(&sum));
-  StoreUnaligned(product.OutAt(x_row, weight_row), result);
 }
 
 template <size_t kRows>
@@ -84,7 +97,7 @@ void MultiplyBand(const Product& product, uint64_t first_x_row, uint64_t band, R
   const Layout& layout = product.stream.layout();
   const Floats* x = reinterpret_cast<const Floats*>(product.prepared_x) +
                     first_x_row * PaddedSlabs(layout) * kSlabVectors;
-  Floats totals[kBandRows][kRows] = {};
+  Floats totals[kRows][kBandRows] = {};
   Ahead ahead = callers_ahead;  // In registers.
   for (uint64_t piece = 0; piece < BandPieces(layout); ++piece) {
     const AddRow<kRows> add = {x + FirstSlabOf(layout, piece) * kSlabVectors * kRows, totals};
@@ -92,10 +105,11 @@ void MultiplyBand(const Product& product, uint64_t first_x_row, uint64_t band, R
   }
   callers_ahead = ahead;
   for (size_t x_row = 0; x_row < kRows; ++x_row) {
-    for (uint64_t row = rows.first; row < rows.end; ++row) {
-      StoreResult(product, first_x_row + x_row, band * kBandRows + row,
-                  SumOfLanes(totals[row][x_row]));
+    Floats sums[kBandRows / kFloatLanes];
+    for (size_t at = 0; at < std::size(sums); ++at) {
+      sums[at] = SumsOf<kFloatLanes>(totals[x_row] + at * kFloatLanes);
     }
+    StoreResults(product, first_x_row + x_row, band, rows, sums);
   }
 }
 

@@ -34,12 +34,18 @@ HANS_NPU_INLINE Floats WidenBfloat16(U16 pairs, size_t which) {
   return reinterpret_cast<Floats>(which == 0 ? Bits(pairs) << 16 : Bits(pairs) & 0xFFFF0000);
 }
 
-constexpr uint32_t kBfloat16Nan = 0x7FC0;
-
-// To the nearest, and to even on a tie. The bits, one word or a vector of them, are not a NaN's.
-template <typename Word>
-HANS_NPU_INLINE Word RoundedToBfloat16(Word bits) {
-  return (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+// The sums of neighbouring lanes: first those of `a`, then those of `b`.
+HANS_NPU_INLINE Floats AddPairs(Floats a, Floats b) {
+#if defined(HANS_NPU_512_BITS)
+  const __m512i even = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
+  return _mm512_permutex2var_ps(a, even, b) + _mm512_permutex2var_ps(a, __m512i(Bits(even) + 1), b);
+#elif defined(HANS_NPU_PATH_AVX2)
+  return Floats(_mm256_permute4x64_pd(__m256d(_mm256_hadd_ps(a, b)), _MM_SHUFFLE(3, 1, 2, 0)));
+#elif defined(HANS_NPU_PATH_NEON)
+  return vpaddq_f32(a, b);
+#else
+  return Floats{a[0], a[2], b[0], b[2]} + Floats{a[1], a[3], b[1], b[3]};
+#endif
 }
 
 template <size_t kBytes = kLanes>

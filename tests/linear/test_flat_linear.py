@@ -19,7 +19,7 @@ def layer(batch, rows, columns, kind="mixed"):
 
 @pytest.mark.parametrize("kind", FINITE_KINDS)
 @given(
-    st.sampled_from([0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 16, 17, 33, 50]),
+    st.sampled_from([0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 16, 17, 33, 50, 150]),
     st.sampled_from([0, 1, 15, 16, 17, 48, 70]),
     st.sampled_from([0, 1, 63, 64, 100, 256, 576, 1031]),
     st.booleans(),
@@ -45,8 +45,10 @@ def test_it_is_no_further_from_float64_than_torch(cpu_path, batch):
 def test_panels_above_the_fused_batch(monkeypatch, has_gemm):
     monkeypatch.setattr(_panels, "PANEL_BYTES", 30000 // torch.get_num_threads())
     monkeypatch.setattr(_panels, "_has_gemm", lambda dtype: has_gemm)
-    x, weight, bias, compressed = layer(_core.flat_most_fused_batch() + 1, 150, 200)
-    assert_only_reordered(hans_npu.linear(x, compressed, bias), x, weight, bias)
+    x, weight, bias, compressed = layer(40, 150, 200)
+    with hans_npu.cpu.force_path("scalar"):
+        assert len(x) > _core.flat_most_fused_batch()
+        assert_only_reordered(hans_npu.linear(x, compressed, bias), x, weight, bias)
 
 
 @pytest.mark.parametrize("exact", [False, True])

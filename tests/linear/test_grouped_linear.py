@@ -8,7 +8,6 @@ from torch.nn import functional as F
 
 import hans_npu
 from flat_cases import matrix
-from hans_npu import _core
 from hans_npu.reference.grouped_linear import grouped_linear as reference
 from product_cases import assert_within_a_rounding
 
@@ -52,8 +51,8 @@ def test_every_path_agrees_with_the_reference(codec, sizes, width, columns, padd
             assert_agrees(result, x, weight, sizes, bias)
 
 
-def test_a_group_too_large_to_fuse_beside_small_ones(codec):
-    x, weight, sizes, bias = experts([2, _core.flat_most_fused_batch() + 1, 0, 5], 24, 128, 2)
+def test_a_group_too_large_to_fuse_beside_small_ones(cpu_path, codec):
+    x, weight, sizes, bias = experts([2, 40, 0, 5], 24, 128, 2)
     result = hans_npu.grouped_linear(x, hans_npu.compress(weight, codec), sizes.int(), bias)
     assert_agrees(result, x, weight, sizes, bias)
 

@@ -8,7 +8,7 @@ import torch
 
 from hans_npu import _core
 from hans_npu._codecs.protocol import Room
-from hans_npu._runtime.lasting import SMALL_BYTES, lasting_copy, passing_row
+from hans_npu._runtime.lasting import SMALL_BYTES, lasting_copy, passing_row, shrunk
 
 # An encoder takes a few kilobytes from malloc for each stream of a list.
 _MANY = 1000
@@ -32,6 +32,4 @@ def streams_written_by(
 def _cut(row: np.ndarray, size: int) -> torch.Tensor:
     if size <= SMALL_BYTES:
         return lasting_copy(row[:size])
-    # NumPy's arrays, unlike tensors, shrink in place, and pages that stay untouched cost nothing.
-    row.resize(size, refcheck=False)
-    return torch.from_numpy(row)
+    return torch.from_numpy(shrunk(row, size))

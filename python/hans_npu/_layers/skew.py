@@ -4,16 +4,14 @@ MKL sums an fp32 product in another order for a weight that is off a vector's bo
 mapped from a safetensors file often is. Exact mode decodes to the same place in the line.
 """
 
-import numpy as np
 import torch
 
+from hans_npu._runtime.lasting import LINE_BYTES, row_on_a_line
 from hans_npu._runtime.memory import address
-
-_LINE_BYTES = 64
 
 
 def skew_at(position: int, dtype: torch.dtype) -> int:
-    return position % _LINE_BYTES if dtype == torch.float32 else 0
+    return position % LINE_BYTES if dtype == torch.float32 else 0
 
 
 def skew_of(x: torch.Tensor) -> int:
@@ -21,11 +19,9 @@ def skew_of(x: torch.Tensor) -> int:
 
 
 def empty_skewed(shape: torch.Size, dtype: torch.dtype, skew: int) -> torch.Tensor:
-    size = shape.numel() * dtype.itemsize
-    memory = np.empty(size + _LINE_BYTES, np.uint8)
-    start = (skew - memory.ctypes.data) % _LINE_BYTES
+    memory = row_on_a_line(shape.numel() * dtype.itemsize, skew)
     # Detached, or its views would take `requires_grad` from the flat tensor.
-    return torch.frombuffer(memory[start : start + size], dtype=dtype).view(shape).detach()
+    return torch.frombuffer(memory, dtype=dtype).view(shape).detach()
 
 
 def copy_skewed(x: torch.Tensor, skew: int) -> torch.Tensor:

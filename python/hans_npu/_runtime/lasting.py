@@ -8,6 +8,7 @@ from hans_npu._core import LastingBlock
 
 # Larger ones leave holes that malloc can use again, and gain from its huge pages.
 SMALL_BYTES = 1 << 20
+LINE_BYTES = 64
 _SPARES_AT_ONCE, _OFFCUTS = 1024, 64
 _BYTE = bytearray(1)
 _spares: list[torch.Tensor] = []
@@ -35,7 +36,7 @@ def lasting_empty(size: int) -> torch.Tensor:
     But it first hands out what was freed last: so the tensor takes the place of a spare one.
     """
     if size > SMALL_BYTES:
-        return torch.from_numpy(np.empty(size, np.uint8))
+        return torch.from_numpy(row_on_a_line(size))
     block = _core.lasting_block(size)
     if not _spares:
         # The first ones take the offcuts, and are dropped.
@@ -54,8 +55,24 @@ def lasting_copy(row: np.ndarray | memoryview) -> torch.Tensor:
 def passing_row(size: int) -> np.ndarray:
     """Bytes for work in hand, whose memory the next lasting ones can take."""
     if size > SMALL_BYTES:
-        return np.empty(size, np.uint8)
+        return row_on_a_line(size)
     return np.asarray(memoryview(_core.lasting_block(size)))
+
+
+def shrunk(row: np.ndarray, size: int) -> np.ndarray:
+    """The first bytes of a large `passing_row`, which must not be used again. The rest is freed."""
+    whole = row.base
+    assert isinstance(whole, np.ndarray)
+    start = row.ctypes.data - whole.ctypes.data
+    # NumPy's arrays, unlike tensors, shrink in place, and pages that stay untouched cost nothing.
+    whole.resize(start + size, refcheck=False)
+    return whole[start:]
+
+
+def row_on_a_line(size: int, skew: int = 0) -> np.ndarray:
+    """Bytes that start `skew` past a cache line. From 0, a product reads them a tenth faster."""
+    whole = np.empty(size + LINE_BYTES, np.uint8)
+    return whole[(skew - whole.ctypes.data) % LINE_BYTES :][:size]
 
 
 def _blank() -> torch.Tensor:
