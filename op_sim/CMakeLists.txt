@@ -7,14 +7,19 @@ target_include_directories(hans_sim PUBLIC include)
 # No fused multiply-add, so that results are the same on every host.
 target_compile_options(hans_sim PUBLIC -ffp-contract=off)
 target_link_libraries(hans_sim PUBLIC Threads::Threads)
-set_source_files_properties(vector/elementwise.cpp vector/sort.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(vector/elementwise.cpp vector/sort.cpp registers/arithmetic.cpp
+                            registers/operation.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 if(HANS_NPU_PYTHON)
-  file(GLOB kernels CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/op_host/launch/*.cpp")
+  file(GLOB_RECURSE kernels CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/op_host/launch/*.cpp")
   # A wheel is built elsewhere than the source tree, and goes without the tests' kernels.
   if(HANS_NPU_PACKAGE_DIR STREQUAL "${PROJECT_SOURCE_DIR}/python/hans_npu")
-    file(GLOB test_kernels CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/tests/*/kernels/*.cpp")
+    file(GLOB test_kernels CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/tests/*/kernels/*.cpp"
+         "${PROJECT_SOURCE_DIR}/tests/*/kernels/a950/*.cpp")
   endif()
+  set(a950_kernels ${kernels} ${test_kernels})
+  list(FILTER a950_kernels INCLUDE REGEX "/a950/[^/]*$")
+  set_property(SOURCE ${a950_kernels} PROPERTY COMPILE_DEFINITIONS HANS_NPU_ARCH=3510)
   hans_npu_add_module(_sim module.cpp ${kernels} ${test_kernels})
   target_link_libraries(_sim PRIVATE hans_sim)
   # The time goes to the simulator, not to the code that calls it.

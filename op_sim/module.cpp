@@ -59,7 +59,7 @@ py::dict Launch(const std::string& name, uint32_t blocks, const std::string& pla
                   timing_only};
   if (mutation)
     options.mutation = std::apply([](auto... field) { return Mutation{field...}; }, *mutation);
-  KernelCall call{blocks, nullptr, {}, plan, kFlagBase};
+  KernelCall call{blocks, nullptr, {}, plan, kFlagBase, part.arch};
   std::vector<Buffer> buffers;
   for (const auto& [address, bytes, offset, undefined, in_l2] : fields) {
     buffers.push_back({reinterpret_cast<uint8_t*>(address), bytes, offset, undefined, in_l2});
@@ -76,9 +76,9 @@ py::dict Launch(const std::string& name, uint32_t blocks, const std::string& pla
   return Described(report);
 }
 
-std::vector<std::string> KernelNames() {
+std::vector<std::string> KernelNames(uint32_t arch) {
   std::vector<std::string> names;
-  for (const auto& [name, kernel] : Kernels()) names.push_back(name);
+  for (const auto& [name, kernel] : Kernels(Arch{arch})) names.push_back(name);
   return names;
 }
 
@@ -87,7 +87,8 @@ std::vector<std::string> KernelNames() {
 
 PYBIND11_MODULE(_sim, module) {
   module.def("launch", &hans_npu::sim::Launch);
-  module.def("kernel_names", &hans_npu::sim::KernelNames);
+  module.def("kernel_names", &hans_npu::sim::KernelNames,
+             py::arg("arch") = static_cast<uint32_t>(hans_npu::Arch::kA2));
   // Of the default part.
   const hans_npu::sim::Rates rates = hans_npu::sim::RatesOf(hans_npu::kParts[0]);
   module.attr("L2_BYTES_PER_SECOND") = rates.l2_bytes_per_cycle * rates.cycles_per_second;

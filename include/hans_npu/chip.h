@@ -56,10 +56,12 @@ constexpr uint32_t kL0LoadStartCycles = 28;
 namespace a950 {
 
 constexpr uint32_t kRegisterBytes = 256;
+constexpr uint32_t kRegisters = 32;
 constexpr uint32_t kUnalignedRegisters = 4;  // For loads, and as many for stores.
 constexpr uint32_t kUbBytes = 256 * 1024;
 // Registers spill into the top 8 KiB.
 constexpr uint32_t kUbBudget = kUbBytes - 8 * 1024;
+constexpr uint32_t kUbBankGroups = 8;
 constexpr uint32_t kL1Bytes = 512 * 1024;
 constexpr uint32_t kL0CBytes = 256 * 1024;
 constexpr uint32_t kL0BBytesPerCycle = 256;

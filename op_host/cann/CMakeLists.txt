@@ -36,7 +36,7 @@ endif()
 set(CMAKE_CXX_FLAGS_RELEASE "${release_flags}")
 enable_language(ASC)
 
-file(GLOB kernel_sources CONFIGURE_DEPENDS ../launch/*.cpp)
+file(GLOB kernel_sources CONFIGURE_DEPENDS ../launch/a2/*.cpp)
 list(APPEND kernel_sources kernels.cpp)
 set_source_files_properties(${kernel_sources} PROPERTIES LANGUAGE ASC)
 add_library(hans_npu_kernels SHARED ${kernel_sources})

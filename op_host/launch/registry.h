@@ -1,5 +1,7 @@
-// Finds a kernel by name and starts it. The files beside this one are compiled twice: by CANN's
-// compiler for the device, and by the host compiler against the simulator.
+// Finds a kernel by name and starts it. The folders beside this file hold each architecture's
+// entries. They are compiled twice, with HANS_NPU_ARCH defined: by CANN's compiler for the device,
+// and by the host compiler against the simulator. That links both architectures together, so the
+// 950's entries stand in the namespace hans_npu::a950.
 //
 // A kernel takes its buffers as GM_ADDR and then one plan by value, and always names its core type:
 //
@@ -25,6 +27,12 @@
 #include <utility>
 #include <vector>
 
+#include "hans_npu/chip.h"
+
+#ifndef HANS_NPU_ARCH
+#define HANS_NPU_ARCH 2201
+#endif
+
 #if defined(HANS_NPU_CANN) && defined(ASCENDC_CPU_DEBUG)
 #include "cpu_debug_launch.h"
 #endif
@@ -37,6 +45,7 @@ struct KernelCall {
   std::vector<uint8_t*> buffers;  // Null where an optional buffer is absent.
   std::string plan;
   uint64_t flag_base = 0;
+  Arch arch = Arch::kA2;
 };
 
 struct Kernel {
@@ -46,14 +55,17 @@ struct Kernel {
   void (*start)(const KernelCall&);
 };
 
-inline std::map<std::string, Kernel>& Kernels() {
-  static std::map<std::string, Kernel> kernels;
-  return kernels;
+inline std::map<std::string, Kernel>& Kernels(Arch arch = Arch::kA2) {
+  static std::map<std::string, Kernel> of_a2, of_a950;
+  return arch == Arch::kA2 ? of_a2 : of_a950;
 }
 
 inline const Kernel& FindKernel(const std::string& name, const KernelCall& call) {
-  const auto found = Kernels().find(name);
-  if (found == Kernels().end()) throw std::invalid_argument("no kernel is named " + name);
+  const auto found = Kernels(call.arch).find(name);
+  if (found == Kernels(call.arch).end()) {
+    throw std::invalid_argument("no kernel is named " + name + " in this build for " +
+                                (call.arch == Arch::kA2 ? "Atlas A2 and A3" : "the Ascend 950"));
+  }
   const Kernel& kernel = found->second;
   if (call.buffers.size() != kernel.buffer_count || call.plan.size() != kernel.plan_bytes) {
     throw std::invalid_argument(name + " takes " + std::to_string(kernel.buffer_count) +
@@ -87,8 +99,10 @@ struct KernelAdapter<Starter, void(Arguments...)> {
     }
   }
   static void Start(const KernelCall& call) { Unpack(call, std::make_index_sequence<kBuffers>()); }
-  static bool Register(const char* name) {
-    return Kernels().emplace(name, Kernel{kBuffers, sizeof(Plan), kTakesFlagBase, &Start}).second;
+  static bool Register(Arch arch, const char* name) {
+    return Kernels(arch)
+        .emplace(name, Kernel{kBuffers, sizeof(Plan), kTakesFlagBase, &Start})
+        .second;
   }
 };
 
@@ -110,4 +124,5 @@ struct KernelAdapter<Starter, void(Arguments...)> {
     }                                                                               \
   };                                                                                \
   [[maybe_unused]] static const bool kernel##_registered =                          \
-      ::hans_npu::KernelAdapter<kernel##_starter, decltype(kernel)>::Register(#kernel)
+      ::hans_npu::KernelAdapter<kernel##_starter, decltype(kernel)>::Register(      \
+          ::hans_npu::Arch{HANS_NPU_ARCH}, #kernel)

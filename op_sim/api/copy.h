@@ -1,4 +1,4 @@
-// DataCopy and DataCopyPad, and the atomic mode of copies into global memory.
+// DataCopy and DataCopyPad, and the modes of copies to and from global memory.
 #pragma once
 
 #include "op_sim/api/tensor.h"
@@ -55,6 +55,19 @@ struct DataCopyPadParams : DataCopyPadExtParams<uint64_t> {
   using DataCopyPadExtParams::DataCopyPadExtParams;
 };
 
+// These three are the 950's.
+enum class PaddingMode : uint8_t { Normal, Compact };
+enum class DataCopyMVType : uint8_t { UB_TO_OUT, OUT_TO_UB };
+
+struct LoopModeParams {
+  sim::Wide loop1Size = 0;
+  sim::Wide loop2Size = 0;
+  sim::Wide loop1SrcStride = 0;
+  sim::Wide loop1DstStride = 0;
+  sim::Wide loop2SrcStride = 0;
+  sim::Wide loop2DstStride = 0;
+};
+
 }  // namespace AscendC
 
 namespace hans_npu::sim {
@@ -64,18 +77,20 @@ struct Bursts {
 
   explicit Bursts(Wide elements) : form(kElements), count(1), length(elements) {}
   template <typename Params>
-  Bursts(Form unit, const Params& params)
+  Bursts(Form unit, const Params& params, AscendC::PaddingMode mode = AscendC::PaddingMode::Normal)
       : form(unit),
         count(params.blockCount),
         length(params.blockLen),
         source_gap(params.srcStride),
-        destination_gap(params.dstStride) {}
+        destination_gap(params.dstStride),
+        is_compact(mode == AscendC::PaddingMode::Compact) {}
 
   Form form;
   Wide count;
   Wide length;
   Wide source_gap = 0;
   Wide destination_gap = 0;
+  bool is_compact = false;  // The bursts follow each other in UB, and only the last is padded.
 };
 
 using Padding = AscendC::DataCopyPadExtParams<uint64_t>;
@@ -86,6 +101,8 @@ void CopyBursts(const Local& to, const Global& from, const Bursts& bursts, Site 
 void CopyBursts(const Global& to, const Local& from, const Bursts& bursts, Site site);
 void CopyBursts(const Local& to, const Local& from, const Bursts& bursts, Site site);
 void SetAtomic(Atomic mode, Type type, Site site);
+// Null ends the mode.
+void SetCopyLoops(AscendC::DataCopyMVType way, const AscendC::LoopModeParams* loops, Site site);
 void SetPadBits(uint64_t bits, Site site);
 
 }  // namespace hans_npu::sim
@@ -107,30 +124,38 @@ HANS_NPU_DATA_COPY(GlobalTensor, LocalTensor)
 HANS_NPU_DATA_COPY(LocalTensor, LocalTensor)
 #undef HANS_NPU_DATA_COPY
 
-template <typename T>
+template <typename T, PaddingMode mode = PaddingMode::Normal>
 void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src,
                  const DataCopyParams& params, const DataCopyPadParams& pad, HANS_NPU_SITE) {
-  sim::CopyBursts(dst.handle, src.handle, {sim::Bursts::kBytes, params}, site, pad);
+  sim::CopyBursts(dst.handle, src.handle, {sim::Bursts::kBytes, params, mode}, site, pad);
 }
 
-template <typename T>
+template <typename T, PaddingMode mode = PaddingMode::Normal>
 void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src,
                  const DataCopyExtParams& params, const DataCopyPadExtParams<T>& pad,
                  HANS_NPU_SITE) {
-  sim::CopyBursts(dst.handle, src.handle, {sim::Bursts::kBytesExt, params}, site,
+  sim::CopyBursts(dst.handle, src.handle, {sim::Bursts::kBytesExt, params, mode}, site,
                   {pad.isPad, pad.leftPadding, pad.rightPadding, sim::RawBits(pad.paddingValue)});
 }
 
-template <typename T>
+template <typename T, PaddingMode mode = PaddingMode::Normal>
 void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src,
                  const DataCopyParams& params, HANS_NPU_SITE) {
-  sim::CopyBursts(dst.handle, src.handle, {sim::Bursts::kBytes, params}, site);
+  sim::CopyBursts(dst.handle, src.handle, {sim::Bursts::kBytes, params, mode}, site);
 }
 
-template <typename T>
+template <typename T, PaddingMode mode = PaddingMode::Normal>
 void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src,
                  const DataCopyExtParams& params, HANS_NPU_SITE) {
-  sim::CopyBursts(dst.handle, src.handle, {sim::Bursts::kBytesExt, params}, site);
+  sim::CopyBursts(dst.handle, src.handle, {sim::Bursts::kBytesExt, params, mode}, site);
+}
+
+inline void SetLoopModePara(const LoopModeParams& loopParams, DataCopyMVType type, HANS_NPU_SITE) {
+  sim::SetCopyLoops(type, &loopParams, site);
+}
+
+inline void ResetLoopModePara(DataCopyMVType type, HANS_NPU_SITE) {
+  sim::SetCopyLoops(type, nullptr, site);
 }
 
 template <typename T>

@@ -45,6 +45,8 @@ struct Index {
 
 void ReportEmptySlice(const Local& slice, Site site);
 Local PlaceTensor(AscendC::TPosition position, Wide address, Wide bytes, Site site);
+// On the 950, where kernels make pointers of it, this is a host address.
+uint64_t PhysicalAddress(const Local& tensor);
 uint64_t ReadScalar(const Local& at, Site site);
 void WriteScalar(const Local& at, uint64_t bits, Site site);
 uint64_t ReadScalar(const Global& at, Site site);
@@ -84,7 +86,7 @@ class LocalTensor {
   void SetValue(uint32_t index, S value, HANS_NPU_SITE) const {
     sim::WriteScalar(At(index), sim::RawBits(static_cast<T>(value)), site);
   }
-  uint64_t GetPhyAddr(uint32_t offset = 0) const { return At(offset).address; }
+  uint64_t GetPhyAddr(uint32_t offset = 0) const { return sim::PhysicalAddress(At(offset)); }
   int32_t GetPosition() const { return static_cast<int32_t>(handle.position); }
   uint32_t GetSize() const { return (handle.end - handle.address) * 8 / kBits; }
   void SetSize(uint32_t count) { handle.end = handle.address + count * kBits / 8; }
@@ -131,6 +133,13 @@ class GlobalTensor {
   void SetValue(uint64_t index, T value, HANS_NPU_SITE) {
     sim::WriteScalar((*this)[index].handle, sim::RawBits(value), site);
   }
+  // Only to be assigned to, as the vendor's kernels do.
+  struct Element {
+    void operator=(T value) { tensor.SetValue(0, value, site); }  // NOLINT: it is no copy.
+    GlobalTensor tensor;
+    sim::Site site;
+  };
+  Element operator()(uint64_t index, HANS_NPU_SITE) { return {(*this)[index], site}; }
   const T* GetPhyAddr() const { return GetPhyAddr(0); }
   T* GetPhyAddr(uint64_t offset) const {
     return reinterpret_cast<T*>((*this)[offset].handle.address);

@@ -126,7 +126,8 @@ enum class RoundMode : uint8_t {
   CAST_CEIL,
   CAST_ROUND,
   CAST_TRUNC,
-  CAST_ODD
+  CAST_ODD,
+  UNKNOWN
 };
 enum class CMPMODE : uint8_t { LT, GT, EQ, LE, GE, NE };
 enum class SELMODE : uint8_t { VSEL_CMPMASK_SPR, VSEL_TENSOR_SCALAR_MODE, VSEL_TENSOR_TENSOR_MODE };

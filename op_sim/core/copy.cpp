@@ -10,8 +10,11 @@
 namespace hans_npu::sim {
 namespace {
 
+using AscendC::DataCopyMVType;
+
 constexpr Wide kMax16 = 0xFFFF;
 constexpr Wide kMax32 = 0xFFFFFFFF;
+constexpr Wide kMaxGlobalLoopStride = (Wide{1} << 40) - 1;
 constexpr Wide kMaxExtBurstBytes = (1 << 21) - 1;
 
 bool IsPadded(const Bursts& bursts) {
@@ -22,6 +25,8 @@ const char* CallOf(const Bursts& bursts) { return IsPadded(bursts) ? "DataCopyPa
 // Checks the fields, and returns the bytes in a burst.
 uint64_t BurstBytes(const Instruction& op, const Bursts& bursts, Type type) {
   const bool extended = bursts.form == Bursts::kBytesExt;
+  if (bursts.is_compact && op.arch() == Arch::kA2)
+    op.Fail(Fault::kArgument, "only the 950 has PaddingMode::Compact");
   op.RequireRange("blockCount", bursts.count, 0, a2::kMaxBursts);
   op.RequireRange("srcStride", bursts.source_gap, 0, extended ? kMax32 : kMax16);
   op.RequireRange("dstStride", bursts.destination_gap, 0, extended ? kMax32 : kMax16);
@@ -79,6 +84,36 @@ void Pad(const Instruction& op, Span row, uint64_t left, uint64_t bytes, uint64_
   }
 }
 
+// Calls copy(source offset, destination offset): once, or for each turn of the loop mode.
+template <typename Copy>
+void ForEachTurn(const Instruction& op, DataCopyMVType way, Copy copy) {
+  const Registers& registers = op.core().registers;
+  if (registers.copy_loops_set_by[static_cast<int>(way)] == 0) return copy(0, 0);
+  const AscendC::LoopModeParams& loops = registers.copy_loops[static_cast<int>(way)];
+  for (Wide outer = 0; outer < loops.loop2Size; ++outer) {
+    for (Wide inner = 0; inner < loops.loop1Size; ++inner) {
+      copy(outer * loops.loop2SrcStride + inner * loops.loop1SrcStride,
+           outer * loops.loop2DstStride + inner * loops.loop1DstStride);
+    }
+  }
+}
+
+void CopyToL1(const Local& to, const Local& from, const Bursts& bursts, Site site) {
+  Instruction op("DataCopy", PIPE_MTE3, site);
+  if (!op.core().machine().SharesL1())
+    op.Fail(Fault::kArgument, "only a mixed kernel on the 950 can copy from UB to L1");
+  const uint64_t bytes = BurstBytes(op, bursts, to.type);
+  op.RequirePlace("dst", to, Memory::kL1, a2::kBlockBytes);
+  op.RequirePlace("src", from, Memory::kUb, a2::kBlockBytes);
+  for (Wide burst = 0; burst < bursts.count && bytes > 0; ++burst) {
+    const Span source = op.Read(from, burst * (bytes + bursts.source_gap * a2::kBlockBytes), bytes);
+    Move(op.Write(to, burst * (bytes + bursts.destination_gap * a2::kBlockBytes), bytes), source,
+         bytes);
+  }
+  op.Retire(a2::kL0LoadStartCycles +
+            static_cast<double>(bursts.count * CeilDiv(bytes, a950::kUbToL1BytesPerCycle)));
+}
+
 }  // namespace
 
 void CopyBursts(const Local& to, const Global& from, const Bursts& bursts, Site site,
@@ -92,15 +127,23 @@ void CopyBursts(const Local& to, const Global& from, const Bursts& bursts, Site 
     op.Fail(Fault::kArgument, "8-byte types can be padded only with 0");
   if (bytes == 0 || bursts.count == 0) return;
   CheckEnds(op, bursts, "dst", to, from);
-  const uint64_t left = padding.leftPadding * element;
-  const uint64_t row_bytes =
-      RoundUp(left + bytes + padding.rightPadding * element, a2::kBlockBytes);
-  for (Wide burst = 0; burst < bursts.count; ++burst) {
-    const Span row =
-        op.Write(to, burst * (row_bytes + bursts.destination_gap * a2::kBlockBytes), row_bytes);
-    op.Load(row + left, from, burst * (bytes + GlobalGapBytes(bursts, bursts.source_gap)), bytes);
-    if (row_bytes != bytes) Pad(op, row, left, bytes, row_bytes, to.type, padding);
-  }
+  // Compact bursts make one row, and its paddings are ignored.
+  const Wide in_a_row = bursts.is_compact ? bursts.count : 1;
+  const uint64_t left = bursts.is_compact ? 0 : padding.leftPadding * element;
+  const uint64_t right = bursts.is_compact ? 0 : padding.rightPadding * element;
+  const uint64_t row_bytes = RoundUp(left + in_a_row * bytes + right, a2::kBlockBytes);
+  const uint64_t pitch = bytes + GlobalGapBytes(bursts, bursts.source_gap);
+  ForEachTurn(op, DataCopyMVType::OUT_TO_UB, [&](uint64_t source, uint64_t target) {
+    for (Wide burst = 0; burst < bursts.count; burst += in_a_row) {
+      const Span row = op.Write(
+          to, target + burst * (row_bytes + bursts.destination_gap * a2::kBlockBytes), row_bytes);
+      for (Wide i = 0; i < in_a_row; ++i)
+        op.Load(row + (left + i * bytes), from, source + (burst + i) * pitch, bytes);
+      if (row_bytes != in_a_row * bytes)
+        Pad(op, row, left, in_a_row * bytes, row_bytes, to.type,
+            bursts.is_compact ? Padding{} : padding);
+    }
+  });
   op.Retire(0);
 }
 
@@ -109,15 +152,20 @@ void CopyBursts(const Global& to, const Local& from, const Bursts& bursts, Site 
   const uint64_t bytes = BurstBytes(op, bursts, from.type);
   if (bytes == 0 || bursts.count == 0) return;
   CheckEnds(op, bursts, "src", from, to);
-  const uint64_t pitch = RoundUp(bytes, a2::kBlockBytes) + bursts.source_gap * a2::kBlockBytes;
-  for (Wide burst = 0; burst < bursts.count; ++burst) {
-    op.Store(to, burst * (bytes + GlobalGapBytes(bursts, bursts.destination_gap)),
-             op.Read(from, burst * pitch, bytes), bytes);
-  }
+  const uint64_t pitch =
+      bursts.is_compact ? bytes
+                        : RoundUp(bytes, a2::kBlockBytes) + bursts.source_gap * a2::kBlockBytes;
+  ForEachTurn(op, DataCopyMVType::UB_TO_OUT, [&](uint64_t source, uint64_t target) {
+    for (Wide burst = 0; burst < bursts.count; ++burst) {
+      op.Store(to, target + burst * (bytes + GlobalGapBytes(bursts, bursts.destination_gap)),
+               op.Read(from, source + burst * pitch, bytes), bytes);
+    }
+  });
   op.Retire(0);
 }
 
 void CopyBursts(const Local& to, const Local& from, const Bursts& bursts, Site site) {
+  if (to.memory == Memory::kL1) return CopyToL1(to, from, bursts, site);
   Instruction op("DataCopy", PIPE_V, site);
   const uint64_t bytes = BurstBytes(op, bursts, to.type);
   if (bytes == 0 || bursts.count == 0) return;
@@ -148,6 +196,28 @@ void SetAtomic(Atomic mode, Type type, Site site) {
   registers.atomic_type = type;
   registers.atomic_set_by = op.stamp();
   op.Retire(cost::kScalarSetting);
+}
+
+void SetCopyLoops(DataCopyMVType way, const AscendC::LoopModeParams* loops, Site site) {
+  Instruction op(loops != nullptr ? "SetLoopModePara" : "ResetLoopModePara", PIPE_S, site);
+  if (op.arch() == Arch::kA2) op.Fail(Fault::kArgument, "only the 950 has a loop mode");
+  Registers& registers = op.core().registers;
+  registers.copy_loops_set_by[static_cast<int>(way)] = loops != nullptr ? op.stamp() : 0;
+  if (loops != nullptr) {
+    const auto require_stride = [&](const char* name, Wide stride, bool in_ub) {
+      op.RequireRange(name, stride, 0, in_ub ? a950::kMaxCopyLoop : kMaxGlobalLoopStride);
+      if (in_ub && stride % a2::kBlockBytes != 0)
+        op.Fail(Fault::kAlignment, "%s is %" PRId64 ", not a multiple of 32", name, stride);
+    };
+    op.RequireRange("loop1Size", loops->loop1Size, 0, a950::kMaxCopyLoop);
+    op.RequireRange("loop2Size", loops->loop2Size, 0, a950::kMaxCopyLoop);
+    require_stride("loop1SrcStride", loops->loop1SrcStride, way == DataCopyMVType::UB_TO_OUT);
+    require_stride("loop2SrcStride", loops->loop2SrcStride, way == DataCopyMVType::UB_TO_OUT);
+    require_stride("loop1DstStride", loops->loop1DstStride, way == DataCopyMVType::OUT_TO_UB);
+    require_stride("loop2DstStride", loops->loop2DstStride, way == DataCopyMVType::OUT_TO_UB);
+    registers.copy_loops[static_cast<int>(way)] = *loops;
+  }
+  op.Retire(op.core().machine().rates.issue);
 }
 
 void SetPadBits(uint64_t bits, Site site) {

@@ -46,6 +46,7 @@ void Core::Start(Machine& machine, uint32_t core_index, CoreTimeline& time) {
   registers = {};
   allocations = {};
   cache.Clear();
+  function = {};
   callers = nullptr;
   for (LocalMemory& memory : memories_) memory.Forget();
   for (auto& ids : flags_) {
@@ -65,6 +66,11 @@ void Core::Finish() {
   if (registers.atomic != Atomic::kNone) {
     Object(Fault::kFlag, index, registers.atomic_set_by,
            "is still in force when the kernel ends; call SetAtomicNone");
+  }
+  for (const Stamp by : registers.copy_loops_set_by) {
+    if (by != 0)
+      Object(Fault::kFlag, index, by,
+             "is still in force when the kernel ends; call ResetLoopModePara");
   }
   cache.CheckWrittenBack(*this);
 }
@@ -174,6 +180,7 @@ Stamp Core::LastWriteOf(const uint8_t* undefined) {
 }
 
 void Core::Unordered(const Instruction& op, Hazard hazard, const char* memory, uint64_t address) {
+  if (function.Judge(op, hazard.writes, hazard.earlier, hazard.earlier_wrote, address)) return;
   const pipe_t from = PipeOf(hazard.earlier);
   const pipe_t to = op.pipe();
   const bool compiler_orders = from == PIPE_S || to == PIPE_S || (from == PIPE_V && to == PIPE_V);

@@ -13,6 +13,7 @@
 #include "op_sim/core/local_memory.h"
 #include "op_sim/core/pipes.h"
 #include "op_sim/core/scalar_cache.h"
+#include "op_sim/registers/function.h"
 
 namespace hans_npu::sim {
 
@@ -38,6 +39,8 @@ struct Registers {
   Atomic atomic = Atomic::kNone;
   Type atomic_type = Type::kF32;
   Stamp atomic_set_by = 0;
+  std::array<AscendC::LoopModeParams, 2> copy_loops;  // By DataCopyMVType.
+  std::array<Stamp, 2> copy_loops_set_by{};
   std::optional<uint64_t> pad_bits;
   std::optional<half> cast_scale;
   std::array<uint8_t, 16> compare_bits{};
@@ -127,6 +130,7 @@ class Core {
   Registers registers;
   Allocations allocations;
   ScalarCache cache;
+  VectorFunction function;
   const Caller* callers = nullptr;
   std::vector<uint8_t> scratch;
   std::vector<uint32_t> block_marks;

@@ -57,7 +57,16 @@ GlobalMemory::Place GlobalMemory::Locate(const Instruction& op, const Global& te
           named->bytes);
 }
 
+uint64_t GlobalMemory::InL1(uint32_t cube_core, uint64_t address) {
+  return uint64_t{cube_core} * a950::kL1Bytes + address;
+}
+
 GlobalMemory::Name GlobalMemory::NameOf(uint64_t address) const {
+  Name name;
+  if (address < kAllocationSpacing) {
+    std::snprintf(name.data(), name.size(), "L1 byte %" PRIu64, address % a950::kL1Bytes);
+    return name;
+  }
   size_t nearest = 0;
   uint64_t least = kEverywhere;
   for (size_t i = 0; i < buffers_.size(); ++i) {
@@ -67,7 +76,6 @@ GlobalMemory::Name GlobalMemory::NameOf(uint64_t address) const {
                                                       : address - end + 1;
     if (distance < least) least = distance, nearest = i;
   }
-  Name name;
   std::snprintf(name.data(), name.size(), "argument %zu, byte %" PRId64, nearest,
                 static_cast<int64_t>(address - addresses_[nearest]));
   return name;

@@ -50,6 +50,9 @@ class GlobalMemory {
   // Reports undefined bytes left in an output, and returns those left in the workspace.
   ByteRanges CheckOutputs(Core& core) const;
 
+  // An L1 that several cores use has its races found here too, at addresses of its own.
+  static uint64_t InL1(uint32_t cube_core, uint64_t address);
+
   ByteRanges RangesInL2() const;
   Name NameOf(uint64_t address) const;  // Such as "argument 2, byte 128".
 

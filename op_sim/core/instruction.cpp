@@ -69,8 +69,17 @@ Instruction::Instruction(const char* name, pipe_t pipe, Site site)
       pipe_(pipe),
       stamp_(core_.NextStamp(name, pipe, site)),
       timing_only_(core_.machine().options.timing_only) {
+  if (core_.function.running) Fail(Fault::kRegister, "cannot be called inside a vector function");
   core_.pipes.Issue(stamp_);
   if (pipe == PIPE_S) OrderedWithinPipe();
+}
+
+Instruction::Instruction(Stamp stamp)
+    : core_(Core::Current()),
+      pipe_(PipeOf(stamp)),
+      stamp_(stamp),
+      timing_only_(core_.machine().options.timing_only) {
+  core_.pipes.Enqueue(stamp_);
 }
 
 Arch Instruction::arch() const { return core_.machine().arch(); }
@@ -103,20 +112,30 @@ void Instruction::CheckHandle(const Local& tensor, uint64_t offset, uint64_t byt
   }
 }
 
-Span Instruction::Read(const Local& from, uint64_t offset, uint64_t bytes) {
-  CheckHandle(from, offset, bytes);
-  LocalMemory& memory = core_.MemoryOf(from.memory);
-  const Span span = memory.At(from.memory, from.address + offset, bytes);
-  if (!timing_only_) memory.Touch<false>(*this, from.memory, from.address + offset, bytes);
+template <bool kWrite>
+Span Instruction::Access(const Local& tensor, uint64_t offset, uint64_t bytes) {
+  CheckHandle(tensor, offset, bytes);
+  Machine& machine = core_.machine();
+  const uint64_t address = tensor.address + offset;
+  const bool is_shared = tensor.memory == Memory::kL1 && machine.SharesL1();
+  Core& owner = is_shared ? machine.CoreAt(RoundDown(core_.index, kGroupCores)) : core_;
+  LocalMemory& memory = owner.MemoryOf(tensor.memory);
+  const Span span = memory.At(tensor.memory, address, bytes);
+  if (timing_only_) return span;
+  if (&owner == &core_) memory.Touch<kWrite>(*this, tensor.memory, address, bytes);
+  if (is_shared) {
+    machine.memory.Touch(*this, kWrite ? GlobalMemory::kWrite : GlobalMemory::kRead,
+                         GlobalMemory::InL1(owner.index, address), bytes);
+  }
   return span;
 }
 
+Span Instruction::Read(const Local& from, uint64_t offset, uint64_t bytes) {
+  return Access<false>(from, offset, bytes);
+}
+
 Span Instruction::Write(const Local& to, uint64_t offset, uint64_t bytes) {
-  CheckHandle(to, offset, bytes);
-  LocalMemory& memory = core_.MemoryOf(to.memory);
-  const Span span = memory.At(to.memory, to.address + offset, bytes);
-  if (!timing_only_) memory.Touch<true>(*this, to.memory, to.address + offset, bytes);
-  return span;
+  return Access<true>(to, offset, bytes);
 }
 
 void Instruction::ChargeBurst(uint64_t address, uint64_t bytes, bool writes, bool bypasses_l2) {

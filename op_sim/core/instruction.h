@@ -30,6 +30,7 @@ enum class Fault : uint8_t {
   kScalarCache,
   kCoreRace,
   kTrap,
+  kRegister,
 };
 
 // Bytes, and beside them as many again in which a set bit marks a bit whose value nobody can know.
@@ -83,7 +84,13 @@ class Instruction {
   pipe_t pipe() const { return pipe_; }
   uint64_t stamp() const { return stamp_; }
 
+ protected:
+  // One that the scalar pipe does not issue, since it is part of a vector function.
+  explicit Instruction(uint64_t stamp);
+
  private:
+  template <bool kWrite>
+  Span Access(const Local& tensor, uint64_t offset, uint64_t bytes);
   void CheckHandle(const Local& tensor, uint64_t offset, uint64_t bytes) const;
   void ChargeBurst(uint64_t address, uint64_t bytes, bool writes, bool bypasses_l2);
 

@@ -6,9 +6,9 @@
 namespace hans_npu::sim {
 namespace {
 
-constexpr const char* kFaultNames[] = {"argument",  "alignment",    "overrun",   "overlap",
-                                       "unordered", "flag",         "deadlock",  "undefined",
-                                       "queue",     "scalar-cache", "core-race", "trap"};
+constexpr const char* kFaultNames[] = {
+    "argument",  "alignment", "overrun",      "overlap",   "unordered", "flag",    "deadlock",
+    "undefined", "queue",     "scalar-cache", "core-race", "trap",      "register"};
 
 // The path from the project's root, however the compiler was given it.
 const char* Shortened(const char* file) {

@@ -51,8 +51,8 @@ struct Options {
   uint32_t traced_cores = 0;
   std::optional<Mutation> mutation;
   Part part = kParts[0];  // For its clock and memory; `chip` may have fewer cores.
-  // Copies and the cube take their time, but move no data and are not checked for races. It lets
-  // the largest measured kernels be timed in seconds.
+  // Copies, the cube and registers take their time, but move no data and are not checked for races.
+  // It lets the largest measured kernels be timed in seconds.
   bool timing_only = false;
 };
 

@@ -28,13 +28,13 @@ uint32_t CapacityOf(Memory memory, Arch arch) {
 }
 
 void LocalMemory::Prepare(Memory memory, uint64_t end) {
-  if (data_.empty()) {
-    data_.resize(CapacityOf(memory, Arch::kA950));  // The larger.
-    undefined_.resize(data_.size());
-    blocks_.resize(data_.size() / a2::kBlockBytes);
+  if (!data_) {
+    data_.reset(new Data);  // Not zeroed, so that a small memory leaves the rest untouched.
+    undefined_.resize(CapacityOf(memory, Arch::kA950));  // The larger.
+    blocks_.resize(undefined_.size() / a2::kBlockBytes);
   }
   end = RoundUp(end, a2::kBlockBytes);
-  Spoil({data_.data() + ready_, undefined_.data() + ready_}, end - ready_);
+  Spoil({data_->bytes + ready_, undefined_.data() + ready_}, end - ready_);
   ready_ = end;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <vector>
 
 #include "hans_npu/chip.h"
@@ -21,7 +22,7 @@ class LocalMemory {
   // Bytes first reached since Forget() come undefined.
   Span At(Memory memory, uint64_t address, uint64_t bytes) {
     if (address + bytes > ready_) Prepare(memory, address + bytes);
-    return {data_.data() + address, undefined_.data() + address};
+    return {data_->bytes + address, undefined_.data() + address};
   }
 
   // Records an access to bytes that At() has returned, and reports whatever it is not ordered
@@ -46,7 +47,11 @@ class LocalMemory {
   ByteRecords& Split(Record& block);
 
   uint64_t ready_ = 0;
-  std::vector<uint8_t> data_;
+  // On the 950 kernels see its addresses, so it is aligned as a chip's is.
+  struct alignas(a2::kFractalBytes) Data {
+    uint8_t bytes[a950::kL1Bytes];
+  };
+  std::unique_ptr<Data> data_;
   std::vector<uint8_t> undefined_;
   std::vector<Record> blocks_;
   std::vector<ByteRecords> split_;

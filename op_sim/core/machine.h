@@ -33,6 +33,8 @@ class Machine {
 
   KernelKind kind() const { return kind_; }
   Arch arch() const { return options.chip.arch; }
+  // Whether vector cores can write their cube core's L1.
+  bool SharesL1() const { return kind_ == KernelKind::kMixed && arch() == Arch::kA950; }
   uint32_t cores() const { return turns_.cores; }
   uint32_t BlocksAtOnce() const;
   uint32_t BlockIndexOf(uint32_t core) const;  // What GetBlockIdx gives there.

@@ -90,6 +90,7 @@ class Call {
     state.slots.clear();
     state.queues.clear();
     state.used_bytes = {};
+    core.function.exposed.clear();
     ++state.generation;
     ResetIds();
   }
@@ -110,7 +111,9 @@ class Call {
   void RequireFit(Memory memory, Wide address, Wide bytes) const {
     if (memory == Memory::kNone)
       core.Fail(Fault::kArgument, by, "global memory is not a local position");
-    if (core.kind != Core::kUnknown && (memory == Memory::kUb) == (core.kind == Core::kCube)) {
+    const bool is_shared = memory == Memory::kL1 && core.machine().SharesL1();
+    if (!is_shared && core.kind != Core::kUnknown &&
+        (memory == Memory::kUb) == (core.kind == Core::kCube)) {
       core.Fail(Fault::kArgument, by, "this kind of core has no %s", NameOf(memory));
     }
     const auto usable = static_cast<Wide>(core.UsableBytes(memory));
@@ -297,10 +300,11 @@ Local PlaceTensor(AscendC::TPosition position, Wide address, Wide bytes, Site si
 }
 
 Local UbFrom(uint64_t address, Type type) {
-  return {address,     Core::Current().UsableBytes(Memory::kUb),
-          0,           -1,
-          Memory::kUb, AscendC::TPosition::VECCALC,
-          type};
+  Core& core = Core::Current();
+  if (core.machine().arch() == Arch::kA950)
+    address -= reinterpret_cast<uintptr_t>(core.MemoryOf(Memory::kUb).At(Memory::kUb, 0, 1).data);
+  return {address,     core.UsableBytes(Memory::kUb), 0,   -1,
+          Memory::kUb, AscendC::TPosition::VECCALC,   type};
 }
 
 }  // namespace hans_npu::sim

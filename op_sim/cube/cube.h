@@ -46,6 +46,29 @@ struct LoadData2DParams {
 };
 using LoadData2dParams = LoadData2DParams;
 
+// The 950's: a rectangle of fractals from an Nz matrix.
+struct LoadData2DParamsV2 {
+  LoadData2DParamsV2() {}
+  LoadData2DParamsV2(sim::Wide mStart, sim::Wide kStart, sim::Wide mSteps, sim::Wide kSteps,
+                     sim::Wide srcStrideIn, sim::Wide dstStrideIn, bool transpose, sim::Wide sidIn)
+      : mStartPosition(mStart),
+        kStartPosition(kStart),
+        mStep(mSteps),
+        kStep(kSteps),
+        srcStride(srcStrideIn),
+        dstStride(dstStrideIn),
+        ifTranspose(transpose),
+        sid(sidIn) {}
+  sim::Wide mStartPosition = 0;
+  sim::Wide kStartPosition = 0;
+  sim::Wide mStep = 0;
+  sim::Wide kStep = 0;
+  sim::Wide srcStride = 0;
+  sim::Wide dstStride = 0;
+  bool ifTranspose = false;
+  sim::Wide sid = 0;
+};
+
 struct LoadData2dTransposeParams {
   sim::Wide startIndex = 0;
   sim::Wide repeatTimes = 0;
@@ -71,6 +94,7 @@ struct MmadParams {
   bool cmatrixSource = false;
   bool cmatrixInitVal = true;
   bool kDirectionAlign = false;
+  bool disableGemv = false;  // On the 950, a single row of A is then laid out like any other.
 };
 
 struct FixpipeParamsV220 {
@@ -107,6 +131,8 @@ void RunLoadData(const Local& dst, const Local& src, const AscendC::LoadData2DPa
                  Site site);
 void RunLoadData(const Local& dst, const Global& src, const AscendC::LoadData2DParams& params,
                  Site site);
+void RunLoadData(const Local& dst, const Local& src, const AscendC::LoadData2DParamsV2& params,
+                 Site site);
 void RunLoadDataWithTranspose(const Local& dst, const Local& src,
                               const AscendC::LoadData2dTransposeParams& params, Site site);
 void RunFill(const Local& dst, const AscendC::InitConstValueParams<uint64_t>& params, Site site);
@@ -137,6 +163,14 @@ template <typename T>
 void LoadData(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const LoadData2DParams& params,
               HANS_NPU_SITE) {
   static_assert(sim::kIsCubeMovable<T>, "LoadData takes 8, 16 and 32-bit types");
+  sim::RunLoadData(dst.handle, src.handle, params, site);
+}
+
+template <typename T>
+void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src,
+              const LoadData2DParamsV2& params, HANS_NPU_SITE) {
+  static_assert(sim::kIsCubeMovable<T> && !sim::kOneOf<T, int16_t, uint16_t>,
+                "this LoadData takes 8 and 32-bit types, half and bfloat16_t");
   sim::RunLoadData(dst.handle, src.handle, params, site);
 }
 

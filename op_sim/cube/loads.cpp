@@ -162,6 +162,7 @@ void RunLoadData(const Local& dst, const Global& src, const AscendC::LoadData2DP
   if (dst.memory == Memory::kL1) {
     op.RequirePlace("dst", dst, Memory::kL1, kBlockBytes);
   } else {
+    if (op.arch() == Arch::kA950) op.Fail(Fault::kArgument, "the 950 fills L0 only from L1");
     RequireInL0(op, dst);
   }
   RequireLoadFields(op, params);
@@ -195,9 +196,54 @@ void RunFill(const Local& dst, const AscendC::InitConstValueParams<uint64_t>& pa
             static_cast<double>(params.repeatTimes * bytes) / a2::kL0BBytesPerCycle);
 }
 
+void RunLoadData(const Local& dst, const Local& src, const AscendC::LoadData2DParamsV2& params,
+                 Site site) {
+  Instruction op("LoadData", PIPE_MTE1, site);
+  if (op.arch() == Arch::kA2) op.Fail(Fault::kArgument, "only the 950 takes LoadData2DParamsV2");
+  RequireInL0(op, dst);
+  op.RequirePlace("src", src, Memory::kL1, kBlockBytes);
+  op.RequireRange("mStartPosition", params.mStartPosition, 0, kMaxField);
+  op.RequireRange("kStartPosition", params.kStartPosition, 0, kMaxField);
+  op.RequireRange("mStep", params.mStep, 0, a2::kMaxRepeats);
+  op.RequireRange("kStep", params.kStep, 0, a2::kMaxRepeats);
+  op.RequireRange("srcStride", params.srcStride, 0, INT16_MAX);
+  op.RequireRange("dstStride", params.dstStride, 0, kMaxField);
+  // It transposes squares, each this many fractals high and wide.
+  const uint32_t element = BytesOf(dst.type);
+  const Wide high = params.ifTranspose && element == 1 ? 2 : 1;
+  const Wide wide = params.ifTranspose && element == 4 ? 2 : 1;
+  if (params.mStep % high != 0 || params.kStep % wide != 0)
+    op.Fail(Fault::kArgument, "transposing this type needs an even %s",
+            high == 2 ? "mStep" : "kStep");
+
+  Destination to(op, dst);
+  const Span square = op.Scratch(4 * kFractalBytes), transposed = square + 2 * kFractalBytes;
+  for (Wide k = 0; k < params.kStep; k += wide) {
+    for (Wide m = 0; m < params.mStep; m += high) {
+      for (Wide i = 0; i < high * wide; ++i) {
+        const Wide place = (params.kStartPosition + k + i % wide) * params.srcStride +
+                           params.mStartPosition + m + i % high;
+        Move(square + i * kFractalBytes, op.Read(src, place * kFractalBytes, kFractalBytes),
+             kFractalBytes);
+      }
+      if (params.ifTranspose) TransposeSquare(transposed, square, element);
+      for (Wide i = 0; i < high * wide; ++i) {
+        const Wide place = params.ifTranspose ? (m / high * wide + i % wide) * params.dstStride +
+                                                    k / wide * high + i % high
+                                              : k * params.dstStride + m;
+        Move(to.Write(place * kFractalBytes, kFractalBytes),
+             (params.ifTranspose ? transposed : square) + i * kFractalBytes, kFractalBytes);
+      }
+    }
+  }
+  op.Retire(L0LoadCycles(op, dst, params.mStep * params.kStep));
+}
+
 void RunLoadDataWithTranspose(const Local& dst, const Local& src,
                               const AscendC::LoadData2dTransposeParams& params, Site site) {
   Instruction op("LoadDataWithTranspose", PIPE_MTE1, site);
+  if (op.arch() == Arch::kA950 && dst.memory == Memory::kL0A)
+    op.Fail(Fault::kArgument, "the 950 has it only for L0B");
   RequireInL0(op, dst);
   op.RequirePlace("src", src, Memory::kL1, kBlockBytes);
   RequireLoadFields(op, params);

@@ -143,10 +143,14 @@ void RunMmad(const Local& dst, const Local& a, const Local& b, const AscendC::Mm
   const uint64_t a_pitch =
       RoundUp(k_fractals, is_float && params.kDirectionAlign ? 2 : 1) * kFractalBytes;
   const uint64_t b_pitch = n_fractals * kFractalBytes;
-  // A single row is contiguous, not Zz.
+  // A is Zz, or on the 950 Nz; but a single row is contiguous.
+  const bool is_nz = op.arch() == Arch::kA950;
+  const uint64_t nz_pitch = m_fractals * kFractalBytes;
   const Operand left =
-      m == 1 ? Operand{op.Read(a, 0, k_fractals * kBlockBytes), m, k, 0, kBlockBytes}
-             : Operand{op.Read(a, 0, m_fractals * a_pitch), m, k, a_pitch, kFractalBytes};
+      m == 1 && !(is_nz && params.disableGemv)
+          ? Operand{op.Read(a, 0, k_fractals * kBlockBytes), m, k, 0, kBlockBytes}
+      : is_nz ? Operand{op.Read(a, 0, k_fractals * nz_pitch), m, k, kFractalBytes, nz_pitch}
+              : Operand{op.Read(a, 0, m_fractals * a_pitch), m, k, a_pitch, kFractalBytes};
   const Operand right{op.Read(b, 0, k_fractals * b_pitch), n, k, kFractalBytes, b_pitch};
 
   const uint64_t c_bytes = m_fractals * n_fractals * a2::kSumFractalBytes;

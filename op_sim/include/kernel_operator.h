@@ -1,5 +1,5 @@
 // Stands in for CANN's header of this name, so that a host compiler builds AscendC kernels against
-// the simulator. It offers what Atlas A2 and A3 have, under the vendor's names.
+// the simulator. It offers what the chips have, under the vendor's names.
 #pragma once
 
 #include "op_sim/api/copy.h"
@@ -11,8 +11,11 @@
 #include "op_sim/api/select.h"
 #include "op_sim/api/sort.h"
 #include "op_sim/api/sync.h"
-#if __has_include("op_sim/cube/cube.h")
 #include "op_sim/cube/cube.h"
+#if HANS_NPU_ARCH == 3510
+#include "op_sim/registers/arithmetic.h"
+#include "op_sim/registers/memory.h"
+#include "op_sim/registers/rearrange.h"
 #endif
 
 namespace hans_npu::sim {

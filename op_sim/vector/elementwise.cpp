@@ -185,9 +185,10 @@ Kernel KernelFor(Op op, Type type) {
   }
 }
 
-double RateOf(Op op, const Lanes& lanes) {
+double RateOf(Op op, const Lanes& lanes, Arch arch) {
   const bool slow = op == Op::kDiv || op == Op::kSqrt || op == Op::kExp || op == Op::kLn;
-  return slow ? lanes.per_repeat * cost::kTranscendentalElement : cost::kRepeat;
+  return slow ? lanes.per_repeat * cost::kTranscendentalElement * (arch == Arch::kA950 ? 2 : 1)
+              : cost::kRepeat;
 }
 
 void Fill(Span to, Type type, uint64_t scalar, uint64_t count) {
@@ -217,7 +218,7 @@ void Binary(const char* name, Op kind, const Extent& extent, const Operand& to, 
     const Span b = run.Read(right);
     kernel(run.Write(to), a, b, 0, run.count);
   });
-  RetireRepeats(op, lanes, RateOf(kind, lanes), &to, {&left, &right});
+  RetireRepeats(op, lanes, RateOf(kind, lanes, op.arch()), &to, {&left, &right});
 }
 
 void Unary(const char* name, Op kind, const Extent& extent, const Operand& to, const Operand& from,
@@ -234,7 +235,7 @@ void Unary(const char* name, Op kind, const Extent& extent, const Operand& to, c
     const Span source = run.Read(from);
     kernel(run.Write(to), source, {}, scalar, run.count);
   });
-  RetireRepeats(op, lanes, RateOf(kind, lanes), &to, {&from});
+  RetireRepeats(op, lanes, RateOf(kind, lanes, op.arch()), &to, {&from});
 }
 
 void Duplicate(const Extent& extent, const Operand& to, uint64_t scalar, Site site) {

@@ -5,7 +5,7 @@ L2_BYTES_PER_SECOND: float
 MEMORY_BYTES_PER_SECOND: float
 SORT_CYCLES_PER_ELEMENT: float
 
-def kernel_names() -> list[str]: ...
+def kernel_names(arch: int = 2201) -> list[str]: ...
 def launch(
     name: str,
     blocks: int,

@@ -26,6 +26,7 @@ class Measured(NamedTuple):
     arguments: tuple[int, ...]
     buffer_bytes: tuple[int, int, int]
     output_in_l2: bool = False
+    pipe: str | None = None  # Whose busy time was measured, if not the whole task.
 
     def modelled(self) -> float:
         buffers = [torch.empty(size, dtype=torch.uint8) for size in self.buffer_bytes]
@@ -35,7 +36,8 @@ class Measured(NamedTuple):
             cost = start(
                 simulation, self.case, self.arguments, buffers, self.blocks, timing_only=True
             )
-        return cost.seconds * 1e6
+        cycles = cost.pipe_cycles[self.pipe] if self.pipe else cost.cycles
+        return cycles / cost.cycles_per_second * 1e6
 
 
 def vector_cores(soc):
@@ -77,6 +79,15 @@ def top_k(rows, microseconds, fitted=False):
     return Measured(name, A3, microseconds, fitted, "cores_measured_top_k", 48, (rows,), (0, 0, 0))
 
 
+def gelu(microseconds, pipe=None):
+    """The best practices' 02_reg_compute. Each core does the same, so one gives a pipe's time."""
+    cores = 1 if pipe else vector_cores(A950)
+    values = VALUES // vector_cores(A950) * cores
+    name = "GELU of 8192^2 in registers" + f", pipe {pipe}" * bool(pipe)
+    case, sizes = "cores_measured_gelu", (4 * values, 0, 4 * values)
+    return Measured(name, A950, microseconds, bool(pipe), case, cores, (values,), sizes, pipe=pipe)
+
+
 MEASURED = [
     matmul(A3, 1536, 38.8),
     matmul(A3, 3072, 206.7),
@@ -116,4 +127,6 @@ MEASURED = [
     add(A950, 4096, 1, 310.5),
     add(A950, 20992, 1, 251.7),
     add(A950, 20992, 2, 247.7),
+    gelu(66.3, pipe="V"),
+    gelu(348.9),
 ]

@@ -5,16 +5,18 @@ import pytest
 import hans_npu
 from simulator.bench import KERNELS, region, start
 
-SOURCES = sorted(KERNELS.glob("faults_*.cpp"))
+SOURCES = sorted(KERNELS.rglob("faults_*.cpp"))
 
 
 def marked_faults(source):
     name = None
     for number, line in enumerate(source.read_text().splitlines(), 1):
-        if case := re.match(r"CASE\((\w+)\)", line):
+        if case := re.match(r"(?:FUNCTION_)?CASE\((\w+)\)", line):
             name = case[1]
         if mark := re.search(r"  // <- ([\w-]+): (.*)", line):
-            yield pytest.param(name, f"{source.name}:{number}", *mark.groups(), id=name)
+            yield pytest.param(
+                name, f"{source.relative_to(KERNELS)}:{number}", *mark.groups(), id=name
+            )
 
 
 FAULTS = [fault for source in SOURCES for fault in marked_faults(source)]
@@ -27,17 +29,18 @@ def attempt(name, faulty, **options):
 
 
 def test_every_faulty_kernel_is_marked():
-    assert len(FAULTS) == sum(source.read_text().count("\nCASE(") for source in SOURCES) > 0
+    assert len(FAULTS) == sum(source.read_text().count("CASE(") for source in SOURCES) > 0
 
 
 @pytest.mark.parametrize(("name", "line", "kind", "words"), FAULTS)
 def test_fault_is_reported_at_its_line_and_its_repair_is_clean(name, line, kind, words):
+    soc = "Ascend950PR" if line.startswith("a950/") else "Ascend910B1"
     with pytest.raises(hans_npu.SimulationError) as caught:
-        attempt(name, True)
+        attempt(name, True, soc=soc)
     assert str(caught.value).startswith(f"tests/simulator/kernels/{line}: ")
     assert words in str(caught.value)
     assert caught.value.kind == kind
-    assert attempt(name, False).warnings == []
+    assert attempt(name, False, soc=soc).warnings == []
 
 
 def test_a_race_names_both_lines():

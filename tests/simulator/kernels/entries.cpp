@@ -63,3 +63,12 @@ __global__ __cube__ void test_case_on_cube_cores(GM_ADDR a, GM_ADDR b, GM_ADDR o
   RunBareCase(a, b, out, plan);
 }
 HANS_NPU_REGISTER_KERNEL(test_case_on_cube_cores);
+
+// The cases in a950/ need no other entries.
+[[maybe_unused]] static const bool kEntriesServeBoth = [] {
+  using hans_npu::Arch, hans_npu::Kernels;
+  for (const char* name : {"test_case", "test_case_on_meeting_cores", "test_case_on_groups",
+                           "test_case_on_cube_cores"})
+    Kernels(Arch::kA950)[name] = Kernels(Arch::kA2).at(name);
+  return true;
+}();
