@@ -24,7 +24,7 @@ CASE(mixed_wait_holds_only_its_pipe) {
   FAULTY ? CrossCoreWaitFlag<2, PIPE_MTE1>(0) : CrossCoreWaitFlag<2, PIPE_MTE2>(0);
   DataCopy(t.L1(), t.Gm(1)[128 * GetBlockIdx()], 128);  // <- core-race: which vector core 0 writes
 }
-CASE(mixed_l1_read_before_the_second_vector_core_wrote) {
+CASE(mixed_l1_read_too_early) {
   if ASCEND_IS_AIV {
     DataCopy(t.L1()[128 * GetSubBlockIdx()], t.A(), 128);  // <- core-race: writes L1 byte 512, which cube core 0 reads
     return CrossCoreSetFlag<4, PIPE_MTE3>(0);
