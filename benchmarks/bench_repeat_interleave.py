@@ -59,11 +59,11 @@ def _measure(case: Case) -> list[str]:
     out = ours()
     if not torch.equal(out, theirs()):
         raise AssertionError(f"{name} differs from torch")
-    seconds = race({"ours": ours, "torch": theirs})
+    seconds = race({"ours": ours, "torch": theirs, "fill": out.zero_})
     return [
         f"{name}, {shape} {str(dtype).removeprefix('torch.')}",
         str(count or "0 to 8"),
-        *(f"{out.nbytes / seconds[who] / 1e9:.2f}" for who in ("ours", "torch")),
+        *(f"{out.nbytes / seconds[who] / 1e9:.2f}" for who in ("ours", "torch", "fill")),
         at_least(seconds["torch"] / seconds["ours"], target),
     ]
 
@@ -73,6 +73,6 @@ def run() -> None:
         with threads(count):
             print_table(
                 f"repeat_interleave on the CPU, {count} thread(s), GB/s of output",
-                ["Input", "Counts", "hans_npu", "torch", "Ratio"],
+                ["Input", "Counts", "hans_npu", "torch", "zero_ of the output", "Ratio"],
                 map(_measure, CASES),
             )

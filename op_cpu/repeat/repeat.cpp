@@ -116,6 +116,7 @@ void WriteRuns(const Job& job, size_t begin, size_t end) {
     const size_t room = to_end - to;
     if (bytes < kLongCopyBytes && bytes + Writer::kSlack < room &&
         static_cast<size_t>(from_end - from) >= Writer::kReads) {
+      for (size_t at = 0; at < Writer::kSlack; at += kLineBytes) PrefetchOutput(to + at);
       Writer::Write(to, from, row_bytes, bytes);
     } else {
       WriteRun(to, from, row_bytes, std::min(bytes, room));

@@ -1,13 +1,11 @@
 #include "op_cpu/repeat/shuffle.h"
 
 #include "op_cpu/per_path.h"
+#include "op_cpu/repeat/copy.h"
 
 HANS_NPU_PATH_BEGIN
 namespace hans_npu::cpu::repeat::HANS_NPU_PATH {
 namespace {
-
-// Stores that straddle cache lines are slow if the lines have yet to arrive.
-constexpr size_t kPrefetchBytes = 2048;
 
 HANS_NPU_INLINE void Apply(const uint8_t* from, const uint8_t* sources, uint8_t* to) {
 #if defined(HANS_NPU_PATH_SCALAR)
@@ -31,7 +29,7 @@ void Run(const Program& program, const uint8_t* from, uint8_t* to, size_t runs) 
   const Shuffle* const end = begin + program.shuffles.size();
   for (; runs > 0; --runs, from += program.bytes_in, to += program.bytes_out) {
     for (const Shuffle* shuffle = begin; shuffle != end; ++shuffle) {
-      __builtin_prefetch(to + shuffle->to + kPrefetchBytes, 1);
+      PrefetchOutput(to + shuffle->to);
       Apply(from + shuffle->from, shuffle->sources, to + shuffle->to);
     }
   }
