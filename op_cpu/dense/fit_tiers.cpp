@@ -1,6 +1,7 @@
 #include "op_cpu/dense/fit_tiers.h"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <numeric>
 
@@ -83,6 +84,14 @@ class Ladder {
   Cost cost_;
 };
 
+float BitsOfEntropy(const Histogram& histogram, uint32_t total) {
+  float sum = 0;
+  for (const uint32_t count : histogram) {
+    if (count > 1) sum += static_cast<float>(count) * std::log2(static_cast<float>(count));
+  }
+  return std::log2(static_cast<float>(total)) - sum / static_cast<float>(total);
+}
+
 void Append(Fit& to, const Fit& part) {
   to.cost += part.cost;
   to.table.insert(to.table.end(), part.table.begin(), part.table.end());
@@ -104,6 +113,9 @@ Fit TierFitter::FitPlane(const Histogram& histogram) const {
   const Cost one_bit = Cost{words_} * sampled_;
   // Tiers must save an eighth of a bit a word to be worth their time.
   Fit best = {8 * one_bit - one_bit / 8, {0}};
+  // No tiers beat the entropy, so this only spares a mantissa the search. The margin covers
+  // rounding.
+  if (sampled_ != 0 && BitsOfEntropy(histogram, sampled_) > 7.88F) return best;
   Histogram merged = histogram;
   for (uint32_t low_bits = 0; low_bits <= kMaxLowBits && low_bits * one_bit < best.cost;) {
     const Ladder ladder(merged, words_, sampled_);
