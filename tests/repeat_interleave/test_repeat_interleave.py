@@ -41,11 +41,10 @@ def as_bytes(tensor):
 def run(backend, x, repeats, *arguments, **options):
     if isinstance(repeats, torch.Tensor):
         repeats = repeats.to(backend.device)
-    # An NPU cannot lay out strided fp8.
-    bits = torch.uint8 if x.itemsize == 1 else x.dtype
-    x = x.view(bits).to(backend.device).view(x.dtype)
+    if x.itemsize == 1:  # An NPU cannot lay out strided fp8.
+        x = x.view(torch.uint8).to(backend.device).view(x.dtype)
     with backend.active():
-        return repeat_interleave(x, repeats, *arguments, **options).cpu()
+        return repeat_interleave(x.to(backend.device), repeats, *arguments, **options).cpu()
 
 
 def check(backend, x, repeats, dim=None, sized=False):

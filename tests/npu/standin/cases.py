@@ -13,6 +13,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 import torch_npu
+from operator_limits import Unsupported, require_supported
 from torch.multiprocessing.reductions import StorageWeakRef
 
 import hans_npu
@@ -248,6 +249,23 @@ def test_another_chip_is_refused(monkeypatch, soc):
     monkeypatch.setenv("STANDIN_SOC", soc)
     with pytest.raises(RuntimeError, match="Move the tensor to the CPU"):
         _device.NpuBackend(0)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "most_dims"), [(torch.int16, 5), (torch.int32, 8), (torch.float8_e4m3fn, 0)]
+)
+def test_the_simulated_card_refuses_copies_that_cann_does(dtype, most_dims):
+    for dims in range(1, 10):
+        x = torch.empty([2] * dims, dtype=dtype, device="npu")
+        with pytest.raises(Unsupported) if dims > most_dims else contextlib.nullcontext():
+            require_supported(torch.ops.aten.copy_.default, (x, x), {})
+
+
+def test_the_simulated_card_refuses_the_package_an_operator_without_limits():
+    names = {"check": require_supported, "operator": torch.ops.aten.erf.default, "x": empty()}
+    exec("check(operator, (x,), {})", names | {"__name__": "a_test"})
+    with pytest.raises(Unsupported, match="add its limits"):
+        exec("check(operator, (x,), {})", names | {"__name__": "hans_npu.ops"})
 
 
 def test_a_build_without_the_module_says_how_to_get_it(monkeypatch):
