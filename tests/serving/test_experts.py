@@ -138,15 +138,30 @@ def test_they_are_saved_and_loaded_as_plain_ones_are(family, tmp_path):
     assert {x.stored.codec for x in experts_of(model)} == {"flat"}
 
 
-@pytest.mark.parametrize("codec", ["dense", "flat"])
-@pytest.mark.parametrize("transposed", [False, True])
-def test_a_grouped_product_on_every_backend(backend, codec, transposed):
+def one_expert_idle(x):
+    return torch.stack([x[:2], x[:2] * 0, x[2:4], x[:2] * 0])
+
+
+PRODUCTS = {
+    "grouped_mm": lambda x, w: torch._grouped_mm(
+        x, w, torch.tensor([2, 2, 5, 5], dtype=torch.int32, device=x.device)
+    ),
+    "bmm": lambda x, w: torch.bmm(one_expert_idle(x), w),
+    "one expert": lambda x, w: torch.addmm(w[0, 0], x, w[2]),
+    "indices": lambda x, w: (w.mT if w.stride(1) == 1 else w)[torch.tensor([-1, 1])],
+}
+
+
+@pytest.mark.parametrize(
+    ("codec", "transposed", "exact"),
+    [("dense", True, False), ("flat", False, False), ("flat", False, True)],
+)
+@pytest.mark.parametrize("product", PRODUCTS)
+def test_each_product_on_every_backend(backend, product, codec, transposed, exact):
     generator = torch.Generator().manual_seed(0)
-    weights, x = (torch.randn(s, generator=generator).bfloat16() for s in ((4, 64, 128), (5, 64)))
-    ends = torch.tensor([2, 2, 5, 5], dtype=torch.int32)
-    held = weights if transposed else weights.mT.contiguous()
+    shapes = (4, 64, 128) if transposed else (4, 128, 64), (5, 64)
+    plain, x = (torch.randn(shape, generator=generator).bfloat16() for shape in shapes)
     with backend.active():
-        weight = CompressedWeight.of(held.to(backend.device), Usage(False, transposed), codec)
-        operand = weight if transposed else weight.mT
-        actual = torch._grouped_mm(x.to(backend.device), operand, ends.to(backend.device))
-    assert_near(actual.cpu(), torch.cat([x[:2] @ weights[0], x[2:] @ weights[2]]))
+        weight = CompressedWeight.of(plain.to(backend.device), Usage(exact, transposed), codec)
+        actual = PRODUCTS[product](x.to(backend.device), weight if transposed else weight.mT)
+    assert_near(actual.cpu(), PRODUCTS[product](x, plain if transposed else plain.mT))

@@ -29,9 +29,9 @@ from serving_cases import (
 )
 
 
-def with_compressed(model, exact=False):
+def with_compressed(model, exact=False, codec="dense"):
     twin = copy.deepcopy(model)
-    hans_npu.compress_model(twin, exact)
+    hans_npu.compress_model(twin, exact, codec=codec)
     return model, twin
 
 
@@ -79,8 +79,9 @@ def test_both_modes_on_every_backend(backend):
 
 
 @pytest.mark.parametrize("kind", ["llama", "gpt2", "gemma3_text"])
-def test_a_fused_step_decodes_no_weight_whole(kind, monkeypatch):
-    plain, model = with_compressed(tiny(kind))
+@pytest.mark.parametrize("codec", ["dense", "flat"])
+def test_a_fused_step_decodes_no_weight_whole(kind, codec, monkeypatch):
+    plain, model = with_compressed(tiny(kind), codec=codec)
     monkeypatch.delattr(contents, "decode")
     with torch.inference_mode():
         assert_near(logits(model, tokens(1, 1)), logits(plain, tokens(1, 1)))
@@ -154,6 +155,34 @@ def test_the_report_accounts_for_every_parameter():
     assert "Skipped 1, such as small.weight: would not shrink" in str(report)
     with pytest.raises(TypeError, match="not OrderedDict"):
         hans_npu.compress_model(nn.Linear(2, 2).state_dict())
+
+
+def test_weights_that_flat_does_not_take_or_shrink_use_dense_and_the_report_says_so():
+    model = nn.ModuleDict({"wide": nn.Linear(256, 256), "narrow": nn.Linear(48, 256)}).bfloat16()
+    model["half_"] = nn.Linear(256, 256).half()
+    state = copy.deepcopy(model.state_dict())
+    report = hans_npu.compress_model(model, codec="flat")
+    assert [layer.weight.stored.codec for layer in model.values()] == ["flat", "dense", "dense"]
+    assert report.fell_back == {
+        "narrow.weight": "flat would not shrink it",
+        "half_.weight": "flat does not take torch.float16",
+    }
+    assert "Used dense for 1, such as half_.weight: flat does not take" in str(report)
+    assert not hans_npu.compress_model(model).fell_back
+    assert model.wide.weight.stored.codec == "dense" and same_state(model.state_dict(), state)
+    for codec in ("hans", "delta", None):
+        with pytest.raises(ValueError, match="codec must be dense or flat"):
+            hans_npu.compress_model(model, codec=codec)
+
+
+@pytest.mark.parametrize("kind", ["llama", "gpt2"])
+def test_flat_weights_keep_every_bit_their_codec_and_their_layers_hooks(kind):
+    plain, model = with_compressed(tiny(kind), exact=True, codec="flat")
+    model = pickle.loads(pickle.dumps(model))
+    model.load_state_dict(plain.state_dict())
+    assert is_tied_and_compressed(model) and model.lm_head.weight.stored.codec == "flat"
+    model.lm_head.register_forward_hook(lambda _layer, _inputs, output: -output)
+    assert same_bits(logits(model), -logits(plain))
 
 
 def test_layers_that_read_their_weights_themselves_work():

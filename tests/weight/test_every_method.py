@@ -34,7 +34,7 @@ def arguments_for(x):
     """Enough kinds that nearly every method takes one."""
     other = torch.linspace(0.5, 2, x.numel(), dtype=x.dtype).view(x.shape)
     vector, index = other.flatten()[:SIDE], torch.arange(SIDE).flip(0)
-    square = index.expand(x.shape)
+    square = index.expand(SIDE, SIDE)
     return [
         *[(), (other,), (0,), (1,), (2,), (0.5,), (0, 1), (-1,), (-1, 2), ([0, 1],), (x.shape,)],
         *[(other, other), (other, 0.5), (vector,), (vector, vector), (other, vector)],
@@ -67,7 +67,6 @@ CASES = {
     ("case", "mode"),
     [
         ("whole", contextlib.nullcontext),
-        ("flat window", torch.inference_mode),
         *(
             pytest.param(case, mode, marks=pytest.mark.slow)
             for case in CASES
@@ -80,7 +79,8 @@ def test_every_method_gives_what_a_plain_tensor_gives_or_refuses(case, mode):
     values = torch.rand(shape, generator=torch.Generator().manual_seed(0)).add(0.1).to(dtype)
     seen, candidates = {"same": set(), "refused": set()}, arguments_for(view(values))
     wrong = {}
-    for name in NAMES:
+    # Unlike torch's other views, one of another dtype takes on the inference mode around it.
+    for name in (name for name in NAMES if (case, name) != ("bits", "is_inference")):
         for arguments in _accepted(name, view, values, candidates):
             ours, theirs = twins(values, codec, exact=True, transposed=transposed)
             try:

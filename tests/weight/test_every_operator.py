@@ -14,10 +14,10 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 UNSET = ("empty_like", "new_empty", "new_empty_strided")
 # For any subclass, torch takes another algorithm for these.
 ROUNDED = ("linalg.", "norm")
-# They change its shape or storage in place.
+# In place or with `out`, they change its shape, strides or storage.
 REFUSED = {
     *("as_strided", "resize_", "resize_as_", "squeeze", "t", "transpose", "unsqueeze"),
-    "nn.functional.dropout3d",
+    *("addbmm", "cholesky_inverse", "nn.functional.dropout3d"),
 }
 
 

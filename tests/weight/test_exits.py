@@ -165,8 +165,19 @@ def test_a_shallow_copy_shares_and_a_value_formats(layers):
     assert f"{layers[0].weight[0, 1]:.3f}" == f"{layers[1].weight[0, 1]:.3f}"
 
 
-def test_collectives_read_and_write_it(tmp_path):
+@pytest.mark.slow
+def test_collectives_read_and_write_it():
     assert torchrun(2, Path(__file__).with_name("collectives.py")).count("all alike") == 2
+
+
+def test_an_operator_that_writes_without_declaring_it_is_seen(layers):
+    library = torch.library.Library("careless", "DEF")
+    library.define("clear(Tensor x) -> ()")
+    library.impl("clear", lambda x: x.numpy().fill(0), "CPU")
+    for each in layers:
+        torch.ops.careless.clear(each.weight[4:9])
+    assert not is_lent(layers[0])
+    assert_alike(*layers)
 
 
 def test_a_model_pickled_by_the_first_release_runs():

@@ -213,6 +213,13 @@ def test_equal_blocks_share_one_graph(codec, compiler):
     assert counter.frame_count == 1
 
 
+def test_a_write_inside_a_compiled_function_is_refused(layers):
+    torch.compiler.reset()
+    with pytest.raises(Exception, match="cannot be written in a compiled"):
+        torch.compile(lambda w: w.neg_(), backend="aot_eager", fullgraph=True)(layers[0].weight)
+    assert same_bits(layers[0].weight, layers[1].weight)
+
+
 @torch.no_grad()
 def test_an_eager_call_crosses_few_frames_of_python(layers):
     def frames(layer):

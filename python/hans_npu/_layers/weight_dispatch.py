@@ -182,6 +182,7 @@ def _on_loan(func: Operator, *args: Any, **kwargs: Any) -> Any:
 
 _SHORTCUTS: dict[Operator, Handler] = {
     aten.detach.default: _detach,
+    aten.detach_.default: lambda func, weight: weight,
     aten.is_set_to.default: _is_set_to,
     aten._to_copy.default: _converted,
 }

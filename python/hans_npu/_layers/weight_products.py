@@ -63,7 +63,8 @@ def _one_matrix(x: torch.Tensor, weight: Any, bias: torch.Tensor | None = None) 
         return linear(x, stored, bias, status=step_status(stored.payload))
     expert = weight.storage_offset() // stored.shape[1:].numel()
     rows = x.flatten(0, -2)
-    sizes = (torch.arange(len(stored), device=x.device) == expert) * rows.shape[0]
+    sizes = torch.zeros(len(stored), dtype=torch.int64, device=x.device)
+    sizes[expert].fill_(rows.shape[0])
     biases = None if bias is None else bias.expand(len(stored), -1)
     return _grouped(rows, weight, sizes, biases).view(*x.shape[:-1], -1)
 
@@ -109,7 +110,7 @@ def _bmm(func: Operator, x: torch.Tensor, weight: Any) -> Result:
         return None
     # Llama 4 gives every token to every expert, as a row of zeros unless the token chose it.
     experts, tokens, _ = x.shape
-    chosen = (x != 0).any(-1)
+    chosen = x.any(-1)
     if _is_on_host(x):
         out = x.new_zeros(experts, tokens, weight.shape[2])
         out[chosen] = _grouped(x[chosen], weight, chosen.sum(1))
@@ -129,7 +130,7 @@ def _grouped_mm(func: Operator, x: Any, weight: Any, offs: Any = None, *rest: An
     if _streams(weight):
         return _grouped(x, weight, sizes)
     count = int(sizes.count_nonzero()) if _is_on_host(x) else torch.sym_min(x.shape[0], len(weight))
-    chosen = (sizes == 0).int().argsort(stable=True)[: torch.sym_max(count, 1)]
+    chosen = (sizes == 0).float().argsort(stable=True)[: torch.sym_max(count, 1)]
     values = weight.as_aligned(contents.gather(weight.stored, weight.usage.transposed, chosen))
     values = values.as_strided((values.shape[0], *weight.shape[1:]), weight.stride())
     return func(x, values, sizes[chosen].cumsum(0, dtype=torch.int32))

@@ -55,6 +55,12 @@ LIMITS = {
     "any": Limit("aclnnAny", REAL),
     "all": Limit("aclnnAll", REAL),
     "equal": Limit("aclnnEqual", REAL | UNSIGNED),
+    "eq": Limit("aclnnEqScalar", REAL | COMPLEX),
+    "lt": Limit("aclnnLtScalar", REAL | UNSIGNED),
+    "where": Limit("aclnnSWhere", REAL | UNSIGNED | COMPLEX),
+    "cummax": Limit("aclnnCummax", REAL - {torch.bfloat16}),
+    "_cummax_helper": Limit("aclnnCummax", REAL - {torch.bfloat16}),
+    "sort": Limit("aclnnSort", REAL - {torch.float64}),
     "add": Limit("aclnnAdd", REAL | COMPLEX),
     "sub": Limit("aclnnSub", REAL | COMPLEX),
     "mul": Limit("aclnnMul", REAL | COMPLEX),
@@ -109,6 +115,8 @@ def _called_by_the_package():
             return False
         package = module.partition(".")[0]
         if package not in ("torch", "torch_npu", "contextlib", "simulated_card", __name__):
-            return package == "hans_npu" and not frame.f_code.co_name.startswith("__torch_")
+            passes_on = module == "hans_npu._layers.weight_dispatch"
+            passes_on |= frame.f_code.co_name.startswith("__torch_")
+            return package == "hans_npu" and not passes_on
         frame = frame.f_back
     return False
