@@ -63,6 +63,7 @@ HANS_NPU_BINDINGS(Dense) {
       .value("HALF", Arrangement::kHalf)
       .value("WIDE_FLOAT", Arrangement::kWideFloat);
   module.attr("DENSE_BLOCK_WORDS") = kBlockWords;
+  module.attr("DENSE_HEADER_BYTES") = kHeaderBytes;
   module.attr("DENSE_ENTRY_BYTES") = kEntryBytes;
   module.attr("DENSE_TABLE_BYTES") = kTableBytes;
   module.attr("DENSE_FRONT_BYTES") = IndexAt(kTableBytes);

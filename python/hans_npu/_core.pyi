@@ -87,6 +87,7 @@ def tile_delta_decode(
 # dense.cpp
 
 DENSE_BLOCK_WORDS: int
+DENSE_HEADER_BYTES: int
 DENSE_ENTRY_BYTES: int
 DENSE_TABLE_BYTES: int
 DENSE_FRONT_BYTES: int

@@ -97,6 +97,7 @@ def test_a_copy_has_the_modes_and_groups_of_its_source(home, model, group):
     for folder in (home / "small", home / "back"):
         assert {name: mode(folder / name) for name in modes} == modes
         assert {(folder / name).stat().st_gid for name in modes} == {group}
+    assert mode(home / "small/hans_npu.json") == modes["config.json"]
 
 
 @pytest.mark.parametrize("kept", [0o700, 0o2770])

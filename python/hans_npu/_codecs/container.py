@@ -29,6 +29,7 @@ DTYPES = (
 
 _START = struct.Struct("<4sBBBB")
 _CHECKSUM = struct.Struct("<Q")
+CHECKSUM_BYTES = _CHECKSUM.size
 _MAX_NUMBER_BYTES = 9
 _MAX_VALUES = 2**63 - 1
 

@@ -99,6 +99,6 @@ def _write_manifest(manifest: Manifest, listing: Listing, destination: Destinati
         manifest.digests[name] = manifest.digests[real]
         if real in manifest.originals:
             manifest.originals[name] = manifest.originals[real]
-    manifest.write(destination.root)
-    size = (destination.root / _manifest.NAME).stat().st_size
-    return FileSummary(_manifest.NAME, False, 0, size)
+    path = destination.create(_manifest.NAME, like=min(listing.configs or listing.weights))
+    manifest.write(path)
+    return FileSummary(_manifest.NAME, False, 0, path.stat().st_size)

@@ -16,26 +16,27 @@ class Destination:
 
     def __init__(self, listing: Listing, root: Path, target: Path) -> None:
         self._listing, self.root, self.target = listing, root, target
-        self._created: set[str] = set()
+        self._created: dict[str, str] = {}
         for name in listing.folders:
             (root / name).mkdir()
-            self._grant(name)
+            self._grant(name, name)
 
-    def create(self, name: str) -> Path:
-        self._created.add(name)
+    def create(self, name: str, like: str | None = None) -> Path:
+        """`like` is the source's file whose rights it gets, if not the one of that name."""
+        self._created[name] = like or name
         return _access.create_private(self._in(self.root, name))
 
     def finish(self) -> None:
-        for name in self._created:
-            self._grant(name)
+        for name, like in self._created.items():
+            self._grant(name, like)
         for name, real in self._listing.links.items():
             if real in self._created:
                 link = self.root / name
                 link.symlink_to(os.path.relpath(self.root / real, link.parent))
 
-    def _grant(self, name: str) -> None:
+    def _grant(self, name: str, like: str) -> None:
         new, old = self._in(self.root, name), self._in(self.target, name)
-        _access.grant(new, old, self._listing.root / name)
+        _access.grant(new, old, self._listing.root / like)
 
     def _in(self, root: Path, name: str) -> Path:
         return root / name if self._listing.is_folder else root

@@ -26,10 +26,10 @@ class Manifest:
     originals: dict[str, str] = field(default_factory=dict)
     version: int = VERSIONS[0]
 
-    def write(self, folder: Path) -> None:
+    def write(self, path: Path) -> None:
         fields = {"version": self.version, "digests": self.digests, "originals": self.originals}
         text = json.dumps({**fields, "checksum": _checksum(fields)}, indent=2)
-        (folder / NAME).write_bytes(f"{text}\n".encode())
+        path.write_bytes(f"{text}\n".encode())
 
 
 def is_manifest(name: str) -> bool:

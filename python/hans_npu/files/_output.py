@@ -153,12 +153,13 @@ def _in_place(target: Path) -> Iterator[Path]:
 def _clear(work: Path, target: Path) -> None:
     """Finish or undo a `publish` that was stopped, and remove the rest."""
     new, ready, old = work / _NEW, work / _READY, work / _OLD
-    if ready.exists():
+    if work.parent != target:
+        if new.exists() and old.exists() and not os.path.lexists(target):
+            old.rename(target)
+    elif ready.exists():
         _move_contents(ready, target)
-    elif old.exists() and work.parent == target:
+    elif old.exists():
         _move_contents(old, target)
-    elif old.exists() and not os.path.lexists(target):
-        old.rename(target)
     for path in (new, old, ready):
         if path.is_dir():
             shutil.rmtree(path)

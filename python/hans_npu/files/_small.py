@@ -12,6 +12,7 @@ from xxhash import xxh3_64_intdigest
 
 from hans_npu import _core
 from hans_npu._codecs import DEFAULT, codec_named, container
+from hans_npu._codecs.container import CHECKSUM_BYTES
 from hans_npu._codecs.protocol import Meanwhile
 from hans_npu._runtime.backend import simulator
 from hans_npu._runtime.memory import span
@@ -29,8 +30,6 @@ _SHARING = 32
 # One whose size strays further from that of the tensor that the table was fitted to gets its own.
 _STRAY_SHARE, _STRAY_BYTES = 0.01, 16
 _DIGITS = b"0123456789"
-_CHECKSUM_BYTES = 8
-_STREAM_HEADER_BYTES = 16  # Its layout and its number of words.
 
 
 class _Kind(NamedTuple):
@@ -104,7 +103,7 @@ def encode(
             sizes[at] = size
 
     def table_in(at: int) -> tuple[int, int]:
-        return rooms[at][0] + _STREAM_HEADER_BYTES, _core.DENSE_TABLE_BYTES
+        return rooms[at][0] + _core.DENSE_HEADER_BYTES, _core.DENSE_TABLE_BYTES
 
     def strays(at: int, leader: int) -> bool:
         return abs(sizes[at] - sizes[leader]) > sizes[leader] * _STRAY_SHARE + _STRAY_BYTES
@@ -130,7 +129,7 @@ class _Pattern(NamedTuple):
     layout: Layout
     opening: bytes  # The head, up to that checksum.
     seed: int
-    stream_header: bytes
+    stream_header: bytes  # Its layout and its number of words.
 
 
 class Decoder:
@@ -149,10 +148,10 @@ class Decoder:
             if not (pattern := pattern or self._learn(entry, stored.memory[start : start + size])):
                 return False
             layout, opening, seed, stream_header = pattern
-            at = len(opening) + _CHECKSUM_BYTES
+            at = len(opening) + CHECKSUM_BYTES
             checksum = xxh3_64_intdigest(data[start + at : start + size], seed)
-            head = opening + checksum.to_bytes(_CHECKSUM_BYTES, "little")
-            front = data[start : start + at + _STREAM_HEADER_BYTES].tobytes()
+            head = opening + checksum.to_bytes(CHECKSUM_BYTES, "little")
+            front = data[start : start + at + _core.DENSE_HEADER_BYTES].tobytes()
             if front != head + stream_header or xxh3_64_intdigest(head) != heads[name]:
                 return False
             jobs.append((layout, (address + at, size - at), 0, out))
@@ -165,7 +164,10 @@ class Decoder:
             return None
         kind, payload = _Kind.of(entry), row[head.size :]
         _core.dense_extent(kind.layout, (payload.ctypes.data, len(payload)), kind.words, 0, 0)
-        opening, stream_header = row[: head.size - _CHECKSUM_BYTES], payload[:_STREAM_HEADER_BYTES]
+        opening, stream_header = (
+            row[: head.size - CHECKSUM_BYTES],
+            payload[: _core.DENSE_HEADER_BYTES],
+        )
         pattern = _Pattern(kind.layout, opening.tobytes(), head.seed, stream_header.tobytes())
         self._patterns[entry.dtype, entry.shape, len(row)] = pattern
         return pattern
