@@ -28,6 +28,7 @@ def test_only_the_gate_takes_a_tensors_pointer():
         for path in SOURCE.rglob("*.py")
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.Attribute) and node.attr.endswith("data_ptr")
+        if node.attr != "_set_throw_on_mutable_data_ptr"  # It denies one.
     }
     assert takers == {GATE, "hans_npu/_layers/weight.py"}
 

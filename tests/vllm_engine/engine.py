@@ -12,9 +12,7 @@ PROMPTS = [[5, 17, 101, 33], [200], [7, 8, 9, 250, 31] * 8]
 TOKENS = 8
 
 _forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload(
-    ["vllm.entrypoints.llm", "vllm.v1.engine.core", "vllm.v1.worker.cpu_model_runner"]
-)
+_forks.set_forkserver_preload(["vllm_engine.preloaded"])
 
 
 def in_a_process(function, *args, **kwargs):
@@ -34,7 +32,9 @@ def start(folder, **arguments):
         torch.cpu._init_amx()
     if arguments.get("enforce_eager", True):
         torch.compiler.set_stance("force_eager")  # It would still compile a few functions.
+    os.environ.pop("VLLM_CPU_KVCACHE_SPACE", None)  # It counts in gigabytes.
     small = {
+        "kv_cache_memory_bytes": 32 << 20,
         "enforce_eager": True,
         "skip_tokenizer_init": True,
         "max_model_len": 128,

@@ -4,7 +4,6 @@ import json
 
 import torch
 from safetensors.torch import load_file, save_file
-from transformers import AutoConfig, AutoModelForCausalLM
 
 _SHAPE = {
     "vocab_size": 500,  # vLLM pads it.
@@ -41,6 +40,8 @@ FAMILIES = {
 
 
 def save_model(folder, family, seed=0, **changes):
+    from transformers import AutoConfig, AutoModelForCausalLM
+
     torch.manual_seed(seed)
     config = AutoConfig.for_model(family, **_SHAPE | FAMILIES[family] | changes)
     model = AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
@@ -77,6 +78,24 @@ def save_w8a8(folder):
         "format": "int-quantized",
         "config_groups": {"group_0": group},
         "ignore": ["lm_head"],
+    }
+    edit_config(folder, quantization_config=quantization)
+    return folder
+
+
+def save_fp8(folder):
+    """As DeepSeek's and Qwen's are: a scale for each block of 128 x 128."""
+    tensors = load_file(save_model(folder, "qwen2") / "model.safetensors")
+    for name in [name for name in tensors if name.endswith("_proj.weight")]:
+        blocks = tensors[name].float().unflatten(1, (-1, 128)).unflatten(0, (-1, 128))
+        scale = blocks.abs().amax((1, 3), keepdim=True) / torch.finfo(torch.float8_e4m3fn).max
+        tensors[name] = (blocks / scale).to(torch.float8_e4m3fn).view(tensors[name].shape)
+        tensors[name + "_scale_inv"] = scale[:, 0, :, 0].contiguous()
+    save_file(tensors, folder / "model.safetensors", {"format": "pt"})
+    quantization = {
+        "quant_method": "fp8",
+        "activation_scheme": "dynamic",
+        "weight_block_size": [128, 128],
     }
     edit_config(folder, quantization_config=quantization)
     return folder

@@ -68,16 +68,6 @@ def require_loadable(ours: Mapping[str, Any]) -> None:
         )
 
 
-def require_servable(ours: Mapping[str, Any]) -> None:
-    """`require_loadable`, for an engine that cannot run the model's own quantizer as well."""
-    require_loadable(ours)
-    if original := ours.get("original"):
-        raise UnsupportedFileError(
-            f"the model was quantized ({original.get('quant_method')}) before it was compressed, "
-            "and an engine runs one quantizer: run 'hans-npu decompress' first"
-        )
-
-
 def marked(text: str, base: str | None = None) -> str:
     """The text of a config.json for the compressed model."""
     config = _json.members(unmarked(text))

@@ -1,60 +1,68 @@
-"""The quantization method that a compressed folder's config.json selects."""
+"""Shows vLLM the original config of a compressed folder, so that it builds the same model."""
 
+from pathlib import Path
 from typing import Any
 
 import torch
-from vllm.config import get_current_vllm_config
-from vllm.model_executor.layers.linear import LinearBase, UnquantizedLinearMethod
-from vllm.model_executor.layers.quantization.base_config import QuantizationConfig
+from safetensors.torch import _TYPES
+from vllm.utils.torch_utils import common_broadcastable_dtype
 
-from hans_npu.files.config import QUANT_METHOD, require_servable
-from hans_npu.integrations.vllm._linear import CompressedLinearMethod
-from hans_npu.ops.dense_linear import DTYPES
+from hans_npu.files import UnsupportedFileError, safe_open
+from hans_npu.files.config import is_compressed, original_config
 
-MODES = ("exact", "fused", "plain")  # The first is the default.
+# An attribute of the parsed config, which vLLM sends to its workers and keys compiled graphs by.
+_MARK = "hans_npu_folder"
+# These open the files themselves, and take a layer's format from the dtype that they find there.
+_READ_THE_FILES = ("auto-round", "awq", "bitsandbytes", "gptq", "quark", "torchao")
 
 
-class HansConfig(QuantizationConfig):
-    def __init__(self, folder_is_compressed: bool = False) -> None:
-        super().__init__()
-        self.folder_is_compressed = folder_is_compressed
+class OriginalConfig:
+    """Goes in front of one of vLLM's config parsers, and changes nothing for a plain folder."""
 
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "HansConfig":
-        require_servable(config)
-        return cls(folder_is_compressed=True)
+    def parse(
+        self, model: str | Path, trust_remote_code: bool, revision: str | None = None, **more: Any
+    ) -> tuple[dict[str, Any], Any]:
+        fields, config = super().parse(model, trust_remote_code, revision, **more)  # type: ignore[misc]
+        # The parser for Mistral's params.json takes ours from config.json into the object alone.
+        ours = {"quantization_config": getattr(config, "quantization_config", None)}
+        marked = fields if is_compressed(fields) else ours
+        if not is_compressed(marked):
+            return fields, config
+        original = original_config(marked)
+        for key in marked.keys() - original.keys():
+            vars(config).pop(key, None)
+        if quantization := original.get("quantization_config"):
+            _require_supported(quantization.get("quant_method"))
+            config.quantization_config = quantization
+        parts = [getattr(config, name, None) for name in ("vision_config", "encoder_config")]
+        if not any(getattr(c, "dtype", None) for c in (config, config.get_text_config(), *parts)):
+            config.dtype = _dtype_of_files(str(model), revision)
+        setattr(config, _MARK, True)
+        return original if marked is fields else fields, config
 
-    def get_name(self) -> str:
-        return QUANT_METHOD
 
-    def get_supported_act_dtypes(self) -> list[torch.dtype]:
-        return list(DTYPES)
+def is_of_compressed_folder(model_config: Any) -> bool:
+    return getattr(model_config.hf_config, _MARK, False)
 
-    @classmethod
-    def get_min_capability(cls) -> int:
-        return 0
 
-    @staticmethod
-    def get_config_filenames() -> list[str]:
-        return []
+def _require_supported(method: str | None) -> None:
+    if method in _READ_THE_FILES:
+        raise UnsupportedFileError(
+            f"the model is quantized with {method}, for which vLLM reads the files itself: serve "
+            "the folder that 'hans-npu decompress' or hans_npu.restored() gives"
+        )
 
-    def get_quant_method(self, layer: torch.nn.Module, prefix: str) -> Any:
-        engine = get_current_vllm_config()
-        load_format = engine.load_config.load_format
-        if self.folder_is_compressed and load_format not in (QUANT_METHOD, "dummy"):
-            raise ValueError(
-                f"the model is compressed, which the load format {load_format!r} cannot read: "
-                f"pass --load-format {QUANT_METHOD}"
-            )
-        if not isinstance(layer, LinearBase):
-            return None
-        # There, since vLLM keys its compiled graphs by it.
-        mode = engine.additional_config.get(QUANT_METHOD, MODES[0])
-        if mode not in MODES:
-            raise ValueError(
-                f"{QUANT_METHOD} in the additional config must be one of {', '.join(MODES)}, "
-                f"not {mode!r}"
-            )
-        if mode == "plain" or layer.params_dtype not in DTYPES:
-            return UnquantizedLinearMethod()
-        return CompressedLinearMethod(exact=mode == "exact")
+
+def _dtype_of_files(model: str, revision: str | None) -> torch.dtype | None:
+    """As vLLM finds it in plain files."""
+    from vllm.model_executor.model_loader import weight_utils
+
+    folder = weight_utils.maybe_download_from_modelscope(model, revision) or model
+    if not Path(folder).is_dir():
+        folder = weight_utils.download_weights_from_hf(model, None, ["*.safetensors"], revision)
+    names = set()
+    for path in Path(folder).glob("*.safetensors"):
+        with safe_open(path) as file:
+            names |= {file.get_slice(name).get_dtype() for name in file.offset_keys()}
+    dtypes = {_TYPES[name] for name in names if name in _TYPES}
+    return common_broadcastable_dtype(dtypes) if dtypes else None

@@ -1,4 +1,4 @@
-"""vLLM's linear layers, computing from compressed weights."""
+"""vLLM's linear layers, embeddings and output heads, computing from compressed weights."""
 
 from typing import Any
 
@@ -10,48 +10,71 @@ from vllm.model_executor.layers.linear import (
     register_weight_loader_v2_supported_method,
 )
 from vllm.model_executor.layers.utils import dispatch_cpu_unquantized_gemm
-from vllm.model_executor.model_loader.reload.layerwise import initialize_online_processing
 from vllm.utils.torch_utils import direct_register_custom_op
 
-from hans_npu._layers.weight import CompressedWeight
-from hans_npu.compressed import compress
+from hans_npu._codecs import codec_named
+from hans_npu._layers.linear import Product
+from hans_npu._layers.weight import CompressedWeight, Usage
+from hans_npu._runtime.status import Statuses
+from hans_npu.compressed import CompressedTensor, compress, decompress
+from hans_npu.integrations.vllm._options import Options
+
+
+class Unchecked:
+    """A status that nobody reads: the stream was made here, and asking would stall an NPU."""
+
+    def __init__(self, stored: CompressedTensor) -> None:
+        self._status = Statuses().beside(stored.payload)
+        if stored.payload.is_cpu:
+            # vLLM's attention uses AMX, and relies on the products that we replace to ask for it.
+            torch.cpu._init_amx()
+
+    def status(self) -> torch.Tensor | None:
+        return None if torch.compiler.is_compiling() else self._status
 
 
 @register_weight_loader_v2_supported_method
-class CompressedLinearMethod(LinearMethodBase):
-    # So that each layer takes memory, and is compressed, as soon as its shards have been read.
-    uses_meta_device = True
+class CompressedMethod(LinearMethodBase):
+    """No UnquantizedLinearMethod, whose `.weight` vLLM and vllm-ascend feel free to read."""
 
-    def __init__(self, exact: bool) -> None:
-        self.exact = exact
+    def __init__(self, options: Options, stored: CompressedTensor | None = None) -> None:
+        self._options = options
+        self._product: Any = None
+        if stored is not None:
+            self._hold(stored)
+
+    def _hold(self, stored: CompressedTensor) -> None:
+        self._product, self._unchecked = Product(stored, self._options.exact), Unchecked(stored)
 
     def create_weights(self, layer: nn.Module, *args: Any, **kwargs: Any) -> None:
-        with torch.device("meta"):
-            UnquantizedLinearMethod().create_weights(layer, *args, **kwargs)
-        initialize_online_processing(layer)
+        UnquantizedLinearMethod().create_weights(layer, *args, **kwargs)
 
     def process_weights_after_loading(self, layer: Any) -> None:
-        if isinstance(layer.weight, CompressedWeight):
-            return
-        stored = compress(layer.weight.data)
-        # After a reload, vLLM puts back the first parameter, which must share this.
-        if hasattr(layer, "hans_stored"):
-            layer.hans_stored.payload = stored.payload
-        else:
-            layer.hans_stored = stored
-        layer.weight = nn.Parameter(CompressedWeight(layer.hans_stored), requires_grad=False)
+        """After a reload there is nothing to do: vLLM copies the values into the first weight."""
+        if self._product is None:
+            self._hold(compress(layer.weight.data, self._options.codec))
+            weight = CompressedWeight(self._product.stored, Usage(self._options.exact))
+            layer.weight = nn.Parameter(weight, requires_grad=False)
 
     def apply(self, layer: Any, x: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
-        # No status: the stream was made in this process, and asking would stall an NPU.
-        stored = layer.hans_stored
-        if self.exact and x.is_cpu:
-            weight = torch.ops.hans.dense_decode(stored.payload, stored.shape, stored.dtype)
-            return torch.ops.vllm.hans_npu_cpu_linear(x, weight, bias)
-        return torch.ops.hans.dense_linear(x, stored.payload, stored.shape[0], bias, self.exact)
+        product = self._product
+        if product.exact and x.is_cpu:
+            stored = product.stored
+            return torch.ops.vllm.hans_npu_cpu_linear(
+                x, stored.payload, stored.shape[0], stored.codec, bias
+            )
+        return product(x, bias, self._unchecked.status())
+
+    def embedding(self, layer: Any, ids: torch.Tensor) -> torch.Tensor:
+        stored = self._product.stored
+        return codec_named(stored.codec).gather(stored, ids, self._unchecked.status())
 
 
-def _cpu_linear(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+def _cpu_linear(
+    x: torch.Tensor, stream: torch.Tensor, rows: int, codec: str, bias: torch.Tensor | None
+) -> torch.Tensor:
     """On a CPU, vLLM has products of its own, and only they give its bits."""
+    weight = decompress(CompressedTensor(stream, (rows, x.shape[-1]), x.dtype, codec))
     layer: Any = nn.Module()
     layer.weight = nn.Parameter(weight, requires_grad=False)
     layer.bias = None if bias is None else nn.Parameter(bias, requires_grad=False)
@@ -62,6 +85,6 @@ def _cpu_linear(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None
 direct_register_custom_op(
     "hans_npu_cpu_linear",
     _cpu_linear,
-    fake_impl=lambda x, weight, bias: x.new_empty((*x.shape[:-1], len(weight))),
+    fake_impl=lambda x, stream, rows, codec, bias: x.new_empty((*x.shape[:-1], rows)),
     dispatch_key="CPU",
 )
