@@ -108,7 +108,10 @@ int64_t AppendedBytes(Site site) {
   Instruction op("GetSpr", PIPE_S, site);
   const std::optional<uint64_t>& bytes = op.core().function.appended_bytes;
   if (!bytes) op.Fail(Fault::kUndefined, "reads AR, which no ClearSpr has set");
-  op.core().pipes.Delay(PIPE_S, PIPE_V, op.core().machine().rates.event);
+  // The manual's example waits for the vector pipe first, and GetSpr itself does not.
+  Pipes& pipes = op.core().pipes;
+  if (pipes.ClockOf(PIPE_S).finished[PIPE_V] < pipes.SignalFrom(PIPE_V).clock.finished[PIPE_V])
+    op.Object(Fault::kUnordered, "reads AR while vector work may run; no V_S event orders them");
   op.Retire(cost::kScalarSetting);
   return static_cast<int64_t>(*bytes);
 }

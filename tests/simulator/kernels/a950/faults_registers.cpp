@@ -136,6 +136,11 @@ FUNCTION_CASE(interleaving_into_one_register) {
 FUNCTION_CASE(tensor_call_in_a_function) {
   if (FAULTY) Duplicate(t.B(), 1.0F, 8);  // <- register: cannot be called inside a vector function
 }
+CASE(count_read_before_its_function_ends) {
+  InFunction([] { ClearSpr<SpecialPurposeReg::AR>(); });
+  if (!FAULTY) PipeBarrier<PIPE_ALL>();
+  GetSpr<SpecialPurposeReg::AR>();  // <- unordered: no V_S event
+}
 CASE(registers_outside_a_function) {
   const auto body = [] { CreateMask<uint32_t>(); };  // <- register: is missing around this CreateMask
   FAULTY ? body() : InFunction(body);

@@ -175,6 +175,8 @@ CASE(reg_every_fourth) {
     }
     StoreUnAlignPost(r.out, held);
   });
+  SetFlag<HardEvent::V_S>(0);
+  WaitFlag<HardEvent::V_S>(0);
   t.Out().SetValue(64, GetSpr<SpecialPurposeReg::AR>());
 }
 
