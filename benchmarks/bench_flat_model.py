@@ -8,7 +8,7 @@ from hans_npu.simulator import Cost
 
 LAYER = 4096
 # For each chip, the speed wanted at some batch sizes, as a multiple of the plain product's.
-TARGETS = {"Ascend910B1": {1: 0.7, 16: 0.7, 512: 0.8}}
+TARGETS = {"Ascend910B1": {1: 0.7, 16: 0.7, 512: 0.8}, "Ascend950PR": {1: 1.15, 16: 1.15, 512: 0.9}}
 BATCHES = (1, 16, 128, 512)
 GROUPED_TARGET = 0.7
 # Experts, their N and K, and how many rows a router spreads over them.

@@ -14,10 +14,13 @@ constexpr uint32_t kLongestEdges = kLongestEdge + a2::kL0CBytes / a2::kSumBytes 
 static_assert(std::max(kLongestEdges * a2::kGmLineBytes, 2 * kAmpleChunkBytes) <=
               a2::kL1Bytes / kMatmulSlots);
 static_assert(2 * kLongestEdge * a2::kGmLineBytes <= a950::kL1Bytes / kMatmulSlots);
-constexpr double kFetchBytesPerCycle = 96;
+
 constexpr double kStoreBytesPerCycle = 64;
 constexpr double kStoreStartCycles = 500;
 constexpr double kHandoverCycles = 80;
+
+// A 950 has more cores for an L2 that is no faster.
+double FetchBytesPerCycle(Arch arch) { return arch == Arch::kA950 ? 64 : 96; }
 
 // Of one step, with feeding and multiplying overlapped as far as the slots of L0 allow.
 double StepCycles(Arch arch, const CubeWork& work, const CubeBuffers& buffers) {
@@ -59,7 +62,7 @@ CubeBuffers BuffersFor(Arch arch, uint32_t m, uint32_t n, uint32_t element_bytes
 
 double CubeCycles(Arch arch, const CubeWork& work, const CubeBuffers& buffers) {
   const auto k = static_cast<double>(work.k);
-  const double fetch = (work.m + work.n) * k * work.element_bytes / kFetchBytesPerCycle;
+  const double fetch = (work.m + work.n) * k * work.element_bytes / FetchBytesPerCycle(arch);
   const double multiply = StepCycles(arch, work, buffers) * k / buffers.step_k;
   const double store =
       kStoreStartCycles + work.m * work.n * work.result_bytes / kStoreBytesPerCycle;

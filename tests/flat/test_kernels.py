@@ -5,6 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import hans_npu
 from flat_cases import KINDS, SHAPES, matrix, words
@@ -22,7 +24,7 @@ from flat_kernel_cases import (
 from hans_npu import _core
 from hans_npu.reference import flat as reference
 
-SOCS = ["Ascend910B1"]
+SOCS = ["Ascend910B1", "Ascend950PR"]
 MIXED_SHAPE = (47, 581)
 
 
@@ -159,6 +161,30 @@ def test_products_are_exact(chip, m, n, k, biased):
     bias = integers(n, seed=2) if biased else None
     out, bad = linear(x, reference_stream(weight), n, bias)
     assert not bad
+    assert torch.equal(out, exact_product(x, weight, bias))
+
+
+@pytest.mark.parametrize("soc", SOCS)
+@settings(max_examples=15)
+@given(
+    m=st.integers(1, 300),
+    n=st.integers(1, 300),
+    k=st.integers(1, 900),
+    cube_cores=st.integers(1, 20),
+)
+def test_any_product_on_any_number_of_cores(soc, m, n, k, cube_cores):
+    x, weight, bias = integers(m, k), integers(n, k, seed=1), integers(n, seed=2)
+    with hans_npu.simulate(soc, 2 * cube_cores):
+        out, bad = linear(x, reference_stream(weight), n, bias)
+    assert not bad
+    assert torch.equal(out, exact_product(x, weight, bias))
+
+
+def test_a_block_that_fills_the_950s_l1_takes_its_stages_in_halves():
+    x, weight, bias = integers(256, 840), integers(256, 840, seed=1), integers(256, seed=2)
+    with hans_npu.simulate("Ascend950PR", 2) as simulation:
+        assert _core.FlatProductPlan(simulation.chip, 256, 256, 840, None, 0).block == (256, 256)
+        out, _ = linear(x, reference_stream(weight), 256, bias)
     assert torch.equal(out, exact_product(x, weight, bias))
 
 

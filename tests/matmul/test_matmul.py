@@ -84,7 +84,9 @@ def test_any_shape(kernel_backend, dtype, transposes, shape, batch):
     check(kernel_backend, *operands(dtype, *shape, transposes, (batch,)))
 
 
-@pytest.mark.parametrize("cores", [1, 20, 24])
+@pytest.mark.parametrize(
+    ("soc", "cores"), [*(("Ascend910B1", cores) for cores in (1, 20, 24)), ("Ascend950PR", 3)]
+)
 @pytest.mark.parametrize("transposes", TRANSPOSES)
 @pytest.mark.parametrize(
     ("dtype", "shape", "batch"),
@@ -94,9 +96,9 @@ def test_any_shape(kernel_backend, dtype, transposes, shape, batch):
         (torch.float16, (33, 20, 40), (50,)),
     ],
 )
-def test_is_clean_on_any_number_of_cores(cores, transposes, dtype, shape, batch):
+def test_is_clean_on_any_number_of_cores(soc, cores, transposes, dtype, shape, batch):
     arguments = operands(dtype, *shape, transposes, batch)
-    with hans_npu.simulate(cores=2 * cores):
+    with hans_npu.simulate(soc, 2 * cores):
         assert_product(matmul(*arguments), *arguments)
 
 

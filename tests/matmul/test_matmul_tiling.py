@@ -37,6 +37,16 @@ def test_tiles_cover_the_result_and_fit_the_chip(shape, kind, batch, transposes,
     assert plan.chunk_k % plan.step_k == 0 and plan.step_k % 32 == 0 and plan.step_k < 4096
 
 
+@settings(max_examples=100)
+@given(shape=st.tuples(SIZES, SIZES, SIZES), transposes=st.tuples(st.booleans(), st.booleans()))
+def test_tiles_fit_the_950(shape, transposes):
+    chip, kind = _core.Chip.named("Ascend950PR"), _core.MatmulType.bfloat16
+    plan = _core.MatmulPlan(chip, kind, False, 1, *shape, *transposes, True, True)
+    m, n = plan.tile
+    assert 2 * (m + n) * plan.chunk_k * 2 <= 512 * KIB
+    assert plan.accumulators * m * n * 4 <= 256 * KIB
+
+
 @pytest.mark.parametrize("cores", [20, 24])
 @pytest.mark.parametrize("m", [1, 16, 256, 2048])
 def test_a_linear_layer_keeps_the_cores_evenly_busy(cores, m):

@@ -4,7 +4,7 @@ import hans_npu
 from flat_cases import matrix
 from flat_kernel_cases import decode, encode, gather, integers, linear, reference_stream
 
-SOCS = ["Ascend910B1"]
+SOCS = ["Ascend910B1", "Ascend950PR"]
 
 
 def _on_every_chip(cores, work):
