@@ -91,13 +91,18 @@ def copy_bits(to: torch.Tensor, source: torch.Tensor) -> None:
     """`to.copy_(source)` as integers, since torch rewrites bools and cannot copy every dtype."""
     to, source = to.detach(), source.detach()
     if to.itemsize in _INTEGERS and not (isinstance(to, Encoded) or is_lazy(to) or is_lazy(source)):
-        to, source = (tensor.view(_INTEGERS[to.element_size()]) for tensor in (to, source))
+        to, source = as_integers(to), source.view(_INTEGERS[to.itemsize])
     if to.dim() > _MOST_NPU_DIMS and not (to.is_cpu and source.is_cpu):
         axis = to.shape.index(min(to.shape))
         for part, values in zip(to.unbind(axis), source.expand_as(to).unbind(axis), strict=True):
             copy_bits(part, values)
     else:
         to.copy_(source)
+
+
+def as_integers(tensor: torch.Tensor) -> torch.Tensor:
+    """A view of its bits, which every operator that moves values takes and leaves as they are."""
+    return tensor.view(_INTEGERS[tensor.itemsize])
 
 
 def is_lazy(tensor: torch.Tensor) -> bool:
