@@ -17,6 +17,14 @@ from benchmarks.harness import print_table, race, settled_megabytes, status_mega
 
 ROOT = Path(__file__).parents[1]
 ENGINE = ROOT / ".venv-vllm-newest" / "bin" / "python"
+SETTINGS = {
+    "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
+    "VLLM_CPU_OMP_THREADS_BIND": "nobind",
+    "VLLM_LOGGING_LEVEL": "ERROR",
+    "VLLM_HOST_IP": "127.0.0.1",
+    "GLOO_SOCKET_IFNAME": "lo",
+    "VLLM_NO_USAGE_STATS": "1",
+}
 PROMPT = list(range(100, 108))
 CONTENDERS = {
     "plain": {},
@@ -54,14 +62,7 @@ def save_generated(folder: str) -> str:
 
 def measure(model: str, folder: str) -> None:
     """In the engine's environment. The engines share this process, so that they can take turns."""
-    os.environ |= {
-        "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
-        "VLLM_CPU_OMP_THREADS_BIND": "nobind",
-        "VLLM_LOGGING_LEVEL": "ERROR",
-        "VLLM_HOST_IP": "127.0.0.1",
-        "GLOO_SOCKET_IFNAME": "lo",
-        "VLLM_NO_USAGE_STATS": "1",
-    }
+    os.environ |= SETTINGS
     os.environ.pop("VLLM_CPU_KVCACHE_SPACE", None)
     import vllm
     import vllm.v1.worker.cpu_worker  # So that the first engine's memory has little code in it.

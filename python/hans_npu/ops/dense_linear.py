@@ -40,15 +40,21 @@ class DenseReader(Reader):
         *batch, columns = x.shape
         sums = x.new_empty((*batch, width), dtype=torch.float32)
         _core.dense_linear(
-            *(layout_of(x.dtype), span(stream), width, columns),
-            *(NO_SPAN if sizes is None else span(sizes), x.numel() // columns),
-            *(span(x), span(sums), torch.get_num_threads()),
+            layout_of(x.dtype),
+            span(stream),
+            width,
+            columns,
+            NO_SPAN if sizes is None else span(sizes),
+            x.numel() // columns,
+            span(x),
+            span(sums),
+            torch.get_num_threads(),
         )
-        if bias is not None and sizes is None:
-            sums += bias
-        elif bias is not None:
+        if bias is not None and sizes is not None:
             of_rows = bias.repeat_interleave(sizes, dim=0)
             sums[: len(of_rows)] += of_rows
+        elif bias is not None:
+            sums += bias
         return sums.to(x.dtype)
 
 

@@ -3,7 +3,7 @@
 import logging
 
 from hans_npu.files.config import QUANT_METHOD
-from hans_npu.integrations.vllm import _releases
+from hans_npu.integrations.vllm import _releases, kv
 
 
 def register() -> None:
@@ -17,6 +17,7 @@ def register() -> None:
     register_quantization_config(QUANT_METHOD)(HansConfig)
     if _releases.too_old():
         return
+    kv.register()
     # vLLM would warn of each replacement, to users who have no compressed model too.
     before = logging.root.manager.disable
     logging.disable(logging.WARNING)

@@ -13,6 +13,7 @@ import vllm
 from huggingface_hub import snapshot_download
 from vllm.v1 import kv_cache_interface as specs
 
+from hans_npu.files.config import QUANT_METHOD
 from hans_npu.integrations.vllm.kv import _keys
 from hans_npu.integrations.vllm.kv._caches import Caches
 
@@ -21,7 +22,8 @@ _log = logging.getLogger("vllm.hans_npu")
 _FULL_ATTENTION = ("FullAttentionSpec", "MLAAttentionSpec", "AscendMLAAttentionSpec")
 # These draft tokens with no KV cache of their own.
 _CACHELESS_DRAFTS = ("ngram", "ngram_gpu", "suffix", "medusa")
-_LOAD_FORMATS_OF_A_FOLDER = ("auto", "hf", "safetensors", "pt", "mistral", "hans")
+_LOAD_FORMATS_OF_A_FOLDER = ("auto", "hf", "safetensors", "pt", "mistral", QUANT_METHOD)
+_MULTIMODAL_SETTINGS = ("mm_processor_kwargs", "media_io_kwargs", "video_pruning_rate")
 _WORKER_METHODS_THAT_WRITE_WEIGHTS = (
     *("start_weight_update", "update_weights", "finish_weight_update"),
     *("reload_weights", "reset_weights", "load_model", "apply_model"),
@@ -29,7 +31,7 @@ _WORKER_METHODS_THAT_WRITE_WEIGHTS = (
 
 
 def layer_specs(cache_config: Any) -> dict[str, Any]:
-    found = {}
+    found: dict[str, Any] = {}
     for group in cache_config.kv_cache_groups:
         if isinstance(group.kv_cache_spec, specs.UniformTypeKVCacheSpecs):
             found |= group.kv_cache_spec.kv_cache_specs
@@ -78,12 +80,13 @@ def model_identity(config: Any, shared: bool) -> str:
         *(weights or _keys.unshared(), repr(settings), vllm.__version__),
         *(model.dtype, model.quantization, model.max_model_len, model.model_impl),
         *(getattr(model.multimodal_config, name, None) for name in _MULTIMODAL_SETTINGS),
-        *(config.cache_config.cache_dtype, config.additional_config),
+        *(
+            config.cache_config.cache_dtype,
+            config.additional_config,
+            config.load_config.model_loader_extra_config,
+        ),
         *(config.parallel_config.tensor_parallel_size, config.parallel_config.world_size),
     ).hex()
-
-
-_MULTIMODAL_SETTINGS = ("mm_processor_kwargs", "media_io_kwargs", "video_pruning_rate")
 
 
 def _weights_identity(config: Any) -> str | None:
