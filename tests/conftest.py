@@ -6,6 +6,7 @@ import torch
 from hypothesis import settings
 
 import hans_npu
+from hans_npu.simulator.simulation import DEFAULT_SOC
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
@@ -14,6 +15,7 @@ settings.load_profile("seeded")
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="run only the tests marked slow")
     parser.addoption("--require-npu", action="store_true", help="fail NPU cases, not skip them")
+    parser.addoption("--soc", default=DEFAULT_SOC, help="the chip that the sim backend simulates")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -27,6 +29,7 @@ def pytest_collection_modifyitems(config, items):
 class Backend:
     name: str
     device: str
+    soc: str
 
     @property
     def runs_kernels(self):
@@ -34,7 +37,7 @@ class Backend:
 
     def active(self):
         """Operators called inside this context, on tensors on `device`, use this backend."""
-        return hans_npu.simulate() if self.name == "sim" else contextlib.nullcontext()
+        return hans_npu.simulate(self.soc) if self.name == "sim" else contextlib.nullcontext()
 
     def opcheck(self, *arguments):
         """torch.library.opcheck, less the autograd check on an NPU, where torch has none."""
@@ -47,7 +50,14 @@ def _backend(request):
     if request.param == "npu" and not (hasattr(torch, "npu") and torch.npu.is_available()):
         stop = pytest.fail if request.config.getoption("--require-npu") else pytest.skip
         stop("no Ascend NPU is available")
-    return Backend(request.param, "npu" if request.param == "npu" else "cpu")
+    device = "npu" if request.param == "npu" else "cpu"
+    return Backend(request.param, device, request.config.getoption("--soc"))
+
+
+@pytest.fixture(scope="session")
+def soc(request):
+    """For a test that calls `simulate` itself."""
+    return request.config.getoption("--soc")
 
 
 @pytest.fixture(scope="session", params=["cpu", "sim", "npu"])
