@@ -36,15 +36,18 @@ class _Loan:
             return None
         return xxhash.xxh3_128_intdigest(_bytes(self.values).numpy().data)
 
+    def _storage(self) -> torch.UntypedStorage | None:
+        return self._lent() if self._lent else None
+
     def lend(self) -> torch.Tensor:
-        storage = self._lent and self._lent()
+        storage = self._storage()
         if storage is None or (self.values.is_cpu and storage.is_shared()):  # It has moved.
             # A storage of its own for the same bytes, so that they are still there when it dies.
             start = int(self.values.storage_offset()) * self.values.itemsize
             storage = self.values.untyped_storage()[start : start + self.values.nbytes]
             self._lent = weakref.ref(storage)
             weakref.finalize(storage, self._end, id(self.stored())).atexit = False
-        return self.values.new_empty(0).set_(storage, 0, self.values.shape)
+        return self.values.new_empty(0).set_(storage, 0, self.values.shape, self.values.stride())
 
     def settle(self) -> None:
         if (stored := self.stored()) is None:
@@ -64,7 +67,7 @@ class _Loan:
             try:
                 self.settle()
             finally:
-                if outstanding.get(key) is self and not (self._lent and self._lent() is not None):
+                if outstanding.get(key) is self and self._storage() is None:
                     del outstanding[key]
 
 

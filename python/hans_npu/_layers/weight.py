@@ -222,7 +222,7 @@ class CompressedWeight(Encoded):
         copy = CompressedWeight(stored, self.usage, self.part, self.dtype)
         if isinstance(self, nn.Parameter):
             return nn.Parameter(copy, self.requires_grad)  # type: ignore[return-value]
-        return copy.requires_grad_(self.requires_grad)  # type: ignore[return-value]
+        return copy.requires_grad_(self.requires_grad)
 
     def __copy__(self) -> torch.Tensor:
         return self._with(self._stored)

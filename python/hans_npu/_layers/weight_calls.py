@@ -42,7 +42,7 @@ def _multiply(x: Any, weight: Any, bias: Any, transposed: bool) -> torch.Tensor 
         return _like_the_original(x, ours, bias)
     if loans.outstanding:
         loans.settle(ours._stored)
-    return product(x, bias, status=kernels_for(x) and step_status(x))
+    return product(x, bias, step_status(x) if kernels_for(x) else None)
 
 
 def _prepare(weight: Any) -> Product | None:
