@@ -46,10 +46,10 @@ struct OtherGroups {
 };
 
 // Owns the kernel's TPipe, so it comes before any event or ring.
-template <typename Last>
+template <typename Last, uint32_t kBudget = a2::kUbBudget>
 class Ub {
  public:
-  static_assert(Last::kEnd <= a2::kUbBudget, "the map does not fit in UB");
+  static_assert(Last::kEnd <= kBudget, "the map does not fit in UB");
 
   __aicore__ inline Ub() { pipe_.InitBuffer(buffer_, Last::kEnd); }
 

@@ -1,0 +1,16 @@
+// What every kernel with vector functions needs.
+#pragma once
+
+#include "kernel_operator.h"
+
+namespace hans_npu {
+
+namespace Reg = AscendC::Reg;
+
+// A vector function takes pointers, not tensors.
+template <typename To, typename From>
+__aicore__ inline __ubuf__ To* Pointer(const AscendC::LocalTensor<From>& tensor) {
+  return reinterpret_cast<__ubuf__ To*>(tensor.GetPhyAddr());
+}
+
+}  // namespace hans_npu
