@@ -43,7 +43,7 @@ def save_model(folder, family, seed=0, **changes):
     from transformers import AutoConfig, AutoModelForCausalLM
 
     torch.manual_seed(seed)
-    config = AutoConfig.for_model(family, **_SHAPE | FAMILIES[family] | changes)
+    config = AutoConfig.for_model(family, **_SHAPE | FAMILIES.get(family, {}) | changes)
     model = AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
     for name, parameter in model.named_parameters():
         if name.endswith("bias"):
@@ -85,7 +85,8 @@ def save_w8a8(folder):
 
 def save_fp8(folder):
     """As DeepSeek's and Qwen's are: a scale for each block of 128 x 128."""
-    tensors = load_file(save_model(folder, "qwen2") / "model.safetensors")
+    # No biases, which the fp8 product of 0.23's CPU engine fails on.
+    tensors = load_file(save_model(folder, "llama") / "model.safetensors")
     for name in [name for name in tensors if name.endswith("_proj.weight")]:
         blocks = tensors[name].float().unflatten(1, (-1, 128)).unflatten(0, (-1, 128))
         scale = blocks.abs().amax((1, 3), keepdim=True) / torch.finfo(torch.float8_e4m3fn).max

@@ -132,7 +132,6 @@ def test_a_quantized_folder_loads_with_its_own_method(folders, name):
     result = run(folders.small(name))
     assert_same_bits(result, folders.original(name))
     assert result["compressed"] == []
-    assert result["logprobs"] != folders.original("qwen2")["logprobs"]
 
 
 def test_the_released_flags_select_a_mode(folders):

@@ -80,7 +80,7 @@ class Compressing:
                 owners[id(weight)].append((module, name))
         made: dict[int, Any] = {}  # The old weight stays beside the new, so that its id does too.
         for layer in [layer for layer, reason in layers.items() if reason is None]:
-            weights = [getattr(layer, name, None) for name in weight_names(layer)]
+            weights: list[Any] = [getattr(layer, name, None) for name in weight_names(layer)]
             layers[layer] = self._obstacle(weights, owners, layers)
             if layers[layer] is None:
                 for old in weights:

@@ -1,5 +1,6 @@
 """A mixture's experts on a CPU. Only those that the batch chose are decoded."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -13,7 +14,7 @@ from hans_npu.integrations.vllm import _releases
 from hans_npu.integrations.vllm._options import Options
 
 # What vLLM's CPU kernel has. gpt-oss's interleaves its two halves, and has fixed constants.
-_GATES = {
+_GATES: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
     "silu": functional.silu,
     "gelu": functional.gelu,
     "gelu_tanh": lambda x: functional.gelu(x, approximate="tanh"),

@@ -52,8 +52,8 @@ class CompressedMethod(LinearMethodBase):
     def process_weights_after_loading(self, layer: Any) -> None:
         """After a reload there is nothing to do: vLLM copies the values into the first weight."""
         if self._product is None:
-            self._hold(compress(layer.weight.data, self._options.codec))
-            weight = CompressedWeight(self._product.stored, Usage(self._options.exact))
+            self._hold(stored := compress(layer.weight.data, self._options.codec))
+            weight = CompressedWeight(stored, Usage(self._options.exact))
             layer.weight = nn.Parameter(weight, requires_grad=False)
 
     def apply(self, layer: Any, x: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:

@@ -74,7 +74,7 @@ class Pager(TorchDispatchMode):
         storages = {
             x.untyped_storage()
             for x in pytree.tree_leaves((args, kwargs))
-            if isinstance(x, torch.Tensor) and torch._C._has_storage(x)  # type: ignore[attr-defined]
+            if isinstance(x, torch.Tensor) and torch._C._has_storage(x)
         }
         self._untouched -= storages
         if absent := [each for each in storages if each in self._contents and not each.nbytes()]:

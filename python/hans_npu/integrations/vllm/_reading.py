@@ -12,6 +12,7 @@ from torch.utils import _pytree as pytree
 from hans_npu.files import safe_open
 
 aten = torch.ops.aten
+_SLICE_DEFAULTS = [0, None, None, 1]  # The dimension, start, stop and step.
 # Smaller tensors, such as scales, are read at once: models keep and reshape them in many ways.
 _LEAST_VALUES_IN_PARTS = 1 << 14
 
@@ -68,7 +69,7 @@ class Unread(torch.Tensor):
     @staticmethod
     def __new__(cls: type["Unread"], source: _Source, rows: range) -> "Unread":
         self = torch.Tensor._make_wrapper_subclass(
-            cls, (len(rows), *source.shape[1:]), dtype=source.dtype, device="cpu"
+            cls, (len(rows), *source.shape[1:]), dtype=source.dtype, device=torch.device("cpu")
         )
         torch._C._set_throw_on_mutable_data_ptr(self)
         self.source, self.rows = source, rows
@@ -83,7 +84,8 @@ class Unread(torch.Tensor):
         if func is aten.detach.default:
             return Unread(args[0].source, args[0].rows)
         if func is aten.slice.Tensor:
-            whole, dim, start, stop, step = (*args, *(0, None, None, 1)[len(args) - 1 :])
+            given: list[Any] = [*args, *_SLICE_DEFAULTS[len(args) - 1 :]]
+            whole, dim, start, stop, step = given
             if dim % whole.dim() == 0 and step == 1 and (rows := whole.rows[start:stop]):
                 return Unread(whole.source, rows)
         if func is aten.copy_.default and args[0].is_meta:
