@@ -19,7 +19,7 @@ from hans_npu.integrations.transformers import CompressedCache
 from hans_npu.integrations.transformers._releases import CACHE
 
 LAYERS, HEADS, WIDTH, TOKENS, TOKENS_A_STEP = 20, 4, 128, 8192, 32
-PROMPT_TOKENS, CHUNK_TOKENS, NEW_TOKENS = 4096, 256, 16
+PROMPT_TOKENS, CHUNK_TOKENS, NEW_TOKENS = 2048, 256, 16
 TENSORS, TENSOR_VALUES = 8000, 8192
 MOST_CACHE, MOST_TENSORS = 0.8, 0.9
 CONFIG = {
