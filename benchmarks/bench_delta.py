@@ -119,13 +119,16 @@ def _compare(
 
 
 def run() -> None:
-    ours, _ = _compare("SmolLM2-135M-Instruct against its base", updates.fine_tune(), rounds=3)
+    ours, _ = _compare("SmolLM2-135M-Instruct against its base", updates.fine_tune(), rounds=2)
     print(f"\nSize: {at_most(next(iter(ours.values()))[0].size, 0.5)}")
-    ours, zstd = _compare("One AdamW step of 1e-6", updates.adamw_step(), rounds=15)
+    step = updates.adamw_step()
+    ours, zstd = _compare("One AdamW step of 1e-6", step, rounds=15)
+    old, new = ([torch.cat([x.flatten() for x in version.values()])] for version in step)
+    ours |= {f"{path}, as one tensor": _ours(old, new, rounds=15) for path in _paths()}
     print()
-    for path, (result, copy) in ours.items():
+    for case, (result, copy) in ours.items():
         print(
-            f"{path}: smaller than XOR + zstd-1 by {at_least(zstd.size / result.size, 1.6)}; "
+            f"{case}: smaller than XOR + zstd-1 by {at_least(zstd.size / result.size, 1.6)}; "
             f"beside copy_, made at {at_least(copy / result.make_seconds, 0.5)} "
             f"and applied at {at_least(copy / result.apply_seconds, 0.7)}"
         )

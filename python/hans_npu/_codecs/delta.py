@@ -18,7 +18,7 @@ from hans_npu.ops._delta_batches import Change, fingerprints
 from hans_npu.ops._dense_layout import layout_of, words_in
 from hans_npu.ops._library import mark_written
 
-__all__ = ["Delta", "base_of", "fingerprints"]
+__all__ = ["CheckedDeltas", "Delta", "base_of", "fingerprints"]
 
 _HEADER_BYTES = _core.DELTA_HEADER_BYTES
 
@@ -72,23 +72,11 @@ class Delta(Codec):
         self, coded: Sequence[Coded], outs: Sequence[torch.Tensor], meanwhile: Meanwhile = None
     ) -> None:
         bases = self._given_bases()
-        targets = [x if _is_row_major(x) else empty(x.shape, x.dtype, x.device) for x in outs]
-        changes = list(map(Change, [c.payload for c in coded], bases.values(), targets))
-        verdicts = _delta_batches.check(changes, meanwhile)
-        if _core.DELTA_WRONG_BASE in verdicts:
-            at = list(bases)[verdicts.index(_core.DELTA_WRONG_BASE)]
+        checked = CheckedDeltas(self._whole_codec, coded, list(bases.values()), outs, meanwhile)
+        if checked.wrong:
+            at = list(bases)[checked.wrong[0]]
             raise WrongBaseError.about("base" if list(bases) == [0] else f"base[{at}]", at)
-        whole = [at for at, verdict in enumerate(verdicts) if verdict == _core.DELTA_WHOLE]
-        for at in reversed(whole):
-            del changes[at]
-        _delta_batches.apply(_independent(changes))
-        if whole:
-            bodies = [_Body.of(coded[at]) for at in whole]
-            self._whole_codec.decode(bodies, [targets[at] for at in whole])
-        for out, target in zip(outs, targets, strict=True):
-            if out is not target:
-                copy_bits(out, target)
-        mark_written(*outs)
+        checked.write()
 
     def require_consistent(self, coded: Coded) -> None:
         whole, _ = _core.delta_front(layout_of(coded.dtype), span(coded.payload), _words(coded))
@@ -99,6 +87,47 @@ class Delta(Codec):
         if self._bases is None:
             raise ValueError("a delta needs the tensor's earlier version: decompress it with base=")
         return self._bases
+
+
+class CheckedDeltas:
+    """Deltas that are intact, and not yet applied. `wrong` has those whose base is not theirs."""
+
+    def __init__(
+        self,
+        whole: Codec,
+        coded: Sequence[Coded],
+        bases: Sequence[torch.Tensor],
+        outs: Sequence[torch.Tensor],
+        meanwhile: Meanwhile = None,
+    ) -> None:
+        self._whole_codec, self._outs = whole, outs
+        self._targets = [
+            x if x is base or _is_row_major(x) else empty(x.shape, x.dtype, x.device)
+            for x, base in zip(outs, bases, strict=True)
+        ]
+        changes = list(map(Change, [c.payload for c in coded], bases, self._targets))
+        self.wrong: list[int] = []
+        self._bodies: dict[int, _Body] = {}
+        listed = []
+        for at, verdict in enumerate(_delta_batches.check(changes, meanwhile)):
+            if verdict == _core.DELTA_WRONG_BASE:
+                self.wrong.append(at)
+            elif verdict == _core.DELTA_WHOLE:
+                self._bodies[at] = _Body.of(coded[at])
+            else:
+                listed.append(changes[at])
+        self._changes = _independent(listed)
+
+    def write(self) -> None:
+        """Apply all that are not wrong."""
+        _delta_batches.apply(self._changes)
+        if self._bodies:
+            targets = [self._targets[at] for at in self._bodies]
+            self._whole_codec.decode(list(self._bodies.values()), targets)
+        for at, (out, target) in enumerate(zip(self._outs, self._targets, strict=True)):
+            if out is not target and at not in self.wrong:
+                copy_bits(out, target)
+        mark_written(*self._outs)
 
 
 def base_of(coded: Coded) -> int:

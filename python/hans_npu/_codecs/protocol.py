@@ -6,7 +6,6 @@ from typing import Protocol
 import numpy as np
 import torch
 
-from hans_npu._runtime.errors import WrongBaseError as WrongBaseError
 from hans_npu._runtime.memory import empty
 from hans_npu.ops._reader import Reader
 

@@ -11,8 +11,8 @@ import torch
 
 from hans_npu._codecs import codec_named
 from hans_npu._codecs.container import CHUNK_BYTES, Head, head_bound
-from hans_npu._codecs.protocol import WrongBaseError
 from hans_npu._core import CorruptDataError
+from hans_npu._runtime.errors import WrongBaseError
 from hans_npu._runtime.lasting import lasting_empty
 from hans_npu.compressed import CompressedTensor, decode_into, decompress, require_consistent
 from hans_npu.files import _format, _header, _json, _small

@@ -11,8 +11,8 @@ import numpy as np
 import torch
 
 from hans_npu import _core
-from hans_npu._codecs.protocol import WrongBaseError
 from hans_npu._core import CorruptDataError
+from hans_npu._runtime.errors import WrongBaseError
 
 # Files are stamped by a clock that may tick this slowly.
 _TICK_NS = 10_000_000

@@ -1,5 +1,6 @@
 """The plugin that vLLM finds by its entry point. See docs/vllm.md."""
 
+import contextlib
 import logging
 
 from hans_npu.files.config import QUANT_METHOD
@@ -17,6 +18,7 @@ def register() -> None:
     register_quantization_config(QUANT_METHOD)(HansConfig)
     if _releases.too_old():
         return
+    _register_weight_updates()
     kv.register()
     # vLLM would warn of each replacement, to users who have no compressed model too.
     before = logging.root.manager.disable
@@ -43,6 +45,15 @@ def _extend_parsers_and_loaders() -> None:
         elif loader is not HansLoader and name != "dummy":
             register_model_loader(name)(_in_front(PlainOnly, loader))
     register_model_loader(QUANT_METHOD)(HansLoader)
+
+
+def _register_weight_updates() -> None:
+    from vllm.distributed.weight_transfer import WeightTransferEngineFactory
+
+    with contextlib.suppress(ValueError):  # It is registered already.
+        WeightTransferEngineFactory.register_engine(
+            QUANT_METHOD, f"{__name__}.updates._engine", "DeltaEngine"
+        )
 
 
 def _in_front(ours: type, theirs: type) -> type:

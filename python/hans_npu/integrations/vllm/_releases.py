@@ -4,7 +4,7 @@ import importlib
 import importlib.util
 import re
 from collections.abc import Callable
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import torch
@@ -37,6 +37,21 @@ def tie_equal_embeddings(model: torch.nn.Module, model_config: Any) -> None:
     """0.23 ties by the config alone. Later releases compare the values, if both are plain."""
     if tying := _optional("vllm.model_executor.model_loader.weight_tying"):
         tying.maybe_retie_word_embeddings(model, model_config)
+
+
+def model_config_of(engine: Any) -> Any:
+    """0.23 gives a weight transfer engine none, and reloading reads only its dtype."""
+    if hasattr(engine, "model_config"):
+        return engine.model_config
+    floats = (x for x in engine.model.parameters() if x.is_floating_point() and x.itemsize > 1)
+    return SimpleNamespace(dtype=next(floats).dtype)
+
+
+def pack_experts_when_reloaded(layer: Any) -> None:
+    """On a CPU, 0.32 packs plain experts only while they have no kernel, and so not on a reload."""
+    method: Any = getattr(layer, "quant_method", None)
+    if type(method).__name__ == "UnquantizedFusedMoEMethod" and layer.w2_weight.is_cpu:
+        method.moe_kernel = None
 
 
 def cpu_router() -> Callable[..., tuple[torch.Tensor, torch.Tensor]] | None:
