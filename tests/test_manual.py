@@ -12,7 +12,15 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", "docs/compression.md", "docs/linear.md", "docs/hans.md", "docs/operators.md"],
+    [
+        "README.md",
+        "docs/compression.md",
+        "docs/linear.md",
+        "docs/hans.md",
+        "docs/operators.md",
+        "docs/cost-model.md",
+        "docs/simulator-950.md",
+    ],
 )
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -29,7 +29,8 @@ jobs:
     env:
       CANN_SET_ENV: ${{ vars.CANN_SET_ENV || '/usr/local/Ascend/cann/set_env.sh' }}
       TORCH_VERSION: ${{ vars.ASCEND_TORCH_VERSION || '2.13.0' }}
-      CMAKE_ARGS: -DHANS_NPU_CANN=ON
+      CMAKE_ARGS: >-
+        -DHANS_NPU_CANN=ON -DCMAKE_ASC_ARCHITECTURES=${{ vars.ASCEND_ARCHITECTURE || 'dav-2201' }}
     steps:
       - uses: actions/checkout@v4
       - name: Build with CANN and test on the card

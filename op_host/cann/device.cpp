@@ -4,6 +4,7 @@
 #include <acl/acl.h>
 
 #include "op_host/cann/acl_status.h"
+#include "op_host/cann/library.h"
 
 namespace hans_npu::cann {
 namespace {
@@ -41,7 +42,8 @@ Cores CoresOf(int device, void* stream) {
 }
 
 int StartOnDevice(Call call) {
-  if (call.IsMixed()) {
+  // The 950's flags have no address: its SetSyncBaseAddr is empty.
+  if (call.IsMixed() && KernelsArch() == Arch::kA2) {
     // That of the thread's device, which keeps it for good (api_impl.cc, GetC2cCtrlAddr).
     void* flags = nullptr;
     const aclError status = aclrtGetHardwareSyncAddr(&flags);

@@ -72,7 +72,8 @@ void Launch(const std::string& kernel, uint32_t blocks, const std::string& plan,
     memories.push_back(CopyIn(buffer));
     call.buffers.push_back(static_cast<uint8_t*>(memories.back().get()));
   }
-  if (call.IsMixed()) call.flag_base = reinterpret_cast<uintptr_t>(FlagBase(memories));
+  if (call.IsMixed() && HANS_NPU_ARCH == 2201)
+    call.flag_base = reinterpret_cast<uintptr_t>(FlagBase(memories));
   if (const char* failure = call.Start()) throw std::runtime_error(failure);
   Require(aclrtSynchronizeStream(stream.get()), "finish " + kernel);
   for (size_t index = 0; index < buffers.size(); ++index) {
@@ -86,6 +87,7 @@ void Launch(const std::string& kernel, uint32_t blocks, const std::string& plan,
 
 PYBIND11_MODULE(_emulator, module) {
   module.attr("run_mode") = HANS_NPU_RUN_MODE;
+  module.attr("arch") = HANS_NPU_ARCH;
   module.def("is_mixed", &HansNpuIsMixed);
   module.def("launch", &hans_npu::cann::Launch);
 }

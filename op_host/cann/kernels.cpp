@@ -7,6 +7,8 @@
 
 namespace {
 
+constexpr hans_npu::Arch kArch{HANS_NPU_ARCH};
+
 const char* Serve(const HansNpuCall& request, bool start) {
   static thread_local std::string failure;
   try {
@@ -14,7 +16,8 @@ const char* Serve(const HansNpuCall& request, bool start) {
                                     request.stream,
                                     {request.buffers, request.buffers + request.buffer_count},
                                     {request.plan, request.plan_bytes},
-                                    request.flag_base};
+                                    request.flag_base,
+                                    kArch};
     const hans_npu::Kernel& kernel = hans_npu::FindKernel(request.kernel, call);
     if (start) kernel.start(call);
     return nullptr;
@@ -31,6 +34,6 @@ const char* HansNpuCheck(const HansNpuCall* call) { return Serve(*call, false); 
 const char* HansNpuStart(const HansNpuCall* call) { return Serve(*call, true); }
 
 bool HansNpuIsMixed(const char* kernel) {
-  const auto found = hans_npu::Kernels().find(kernel);
-  return found != hans_npu::Kernels().end() && found->second.takes_flag_base;
+  const auto found = hans_npu::Kernels(kArch).find(kernel);
+  return found != hans_npu::Kernels(kArch).end() && found->second.takes_flag_base;
 }

@@ -14,6 +14,7 @@
 
 #include "op_host/cann/call.h"
 #include "op_host/cann/device.h"
+#include "op_host/cann/library.h"
 #include "torch_npu/csrc/core/npu/NPUFormat.h"
 #include "torch_npu/csrc/core/npu/NPUStream.h"
 #include "torch_npu/csrc/framework/OpCommand.h"
@@ -133,6 +134,7 @@ PYBIND11_MODULE(_npu, module) {
       std::to_string(TORCH_VERSION_MAJOR) + "." + std::to_string(TORCH_VERSION_MINOR);
   module.def("soc_name", &cann::SocName);
   module.def("saturates", &cann::Saturates);
+  module.def("open_kernels", &cann::OpenKernels);
   module.def("is_mixed", &HansNpuIsMixed);
   module.def("cores", &cann::VectorAndCubeCores);
   module.def("plain", &cann::Plain);

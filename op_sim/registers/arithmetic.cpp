@@ -70,6 +70,19 @@ void Shift(bool left, Bits& to, const Bits& a, const Bits& amounts) {
 }
 
 template <typename T>
+void Divide(Bits& to, const Bits& a, const Bits& b) {
+  const auto has_quotient = [](T x, T y) {
+    return y != 0 &&
+           !(std::is_signed_v<T> && y == static_cast<T>(-1) && x == std::numeric_limits<T>::min());
+  };
+  Lanewise<T>(to, a, b, [&](T x, T y) { return has_quotient(x, y) ? x / y : 0; });
+  for (uint32_t i = 0; i < kLanes<T>; ++i) {
+    if (!has_quotient(Get<T>(a.data, i), Get<T>(b.data, i)))
+      Spoil(SpanOf(to) + i * sizeof(T), sizeof(T));
+  }
+}
+
+template <typename T>
 void ComputeIntegers(Op op, Bits& to, const Bits& a, const Bits& b) {
   using Wrapping = std::conditional_t<sizeof(T) <= 4, uint32_t, uint64_t>;
   const auto each = [&](auto function) { Lanewise<T>(to, a, b, function); };
@@ -80,6 +93,7 @@ void ComputeIntegers(Op op, Bits& to, const Bits& a, const Bits& b) {
   if (op == Op::kMin) each([](T x, T y) { return std::min(x, y); });
   if (op == Op::kNeg) each([](Wrapping x, T) { return 0 - x; });
   if (op == Op::kAbs) each([](T x, T) { return x > 0 ? Wrapping(x) : 0 - Wrapping(x); });
+  if (op == Op::kDiv) Divide<T>(to, a, b);
   if (op == Op::kShiftLeft || op == Op::kShiftRight) Shift<T>(op == Op::kShiftLeft, to, a, b);
 }
 
@@ -109,11 +123,12 @@ float ComputeFloat(Op op, float x, float y) {
 }
 
 RegisterCost CostOf(Op op, Type type) {
+  const bool is_float = type == Type::kF16 || type == Type::kBf16 || type == Type::kF32;
+  if (op == Op::kDiv && !is_float) return RegisterCost::Simple(4 * kEmulatedOperations);
   if (op == Op::kDiv || op == Op::kExp || op == Op::kLn || op == Op::kSqrt)
     return {RegisterCost::kArithmetic, kBytes / kTranscendentalLanesPerCycle / BytesOf(type), true,
             13};
   if (BytesOf(type) == sizeof(uint64_t)) return RegisterCost::Simple(2 * kEmulatedOperations);
-  const bool is_float = type == Type::kF16 || type == Type::kBf16 || type == Type::kF32;
   const bool carries = op <= Op::kMul || op == Op::kAbs || op == Op::kNeg;
   return RegisterCost::Simple(carries && !is_float ? 2 : 1);
 }

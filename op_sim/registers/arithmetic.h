@@ -100,7 +100,7 @@ namespace AscendC::Reg {
 HANS_NPU_REG_BINARY(Add, kAdd, reg::kAny)
 HANS_NPU_REG_BINARY(Sub, kSub, reg::kAny)
 HANS_NPU_REG_BINARY(Mul, kMul, reg::kNoByte)
-HANS_NPU_REG_BINARY(Div, kDiv, kIsReal)
+HANS_NPU_REG_BINARY(Div, kDiv, reg::kScalable)
 HANS_NPU_REG_BINARY(Max, kMax, reg::kAny)
 HANS_NPU_REG_BINARY(Min, kMin, reg::kAny)
 HANS_NPU_REG_BINARY(And, kAnd, reg::kInteger)

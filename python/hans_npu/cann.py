@@ -27,6 +27,11 @@ class _Emulator:
     def __init__(self, soc: str) -> None:
         self.chip = Chip.named(soc)
         self._native = importlib.import_module(_EMULATOR)
+        if self.chip.arch != self._native.arch:
+            raise RuntimeError(
+                f"this build of hans_npu emulates dav-{self._native.arch}, and {soc} needs one "
+                f"with -DCMAKE_ASC_ARCHITECTURES=dav-{self.chip.arch} in CMAKE_ARGS"
+            )
 
     def launch(self, launch: Launch, *buffers: torch.Tensor | None) -> None:
         device.require_cores(launch, self.chip, self._native.is_mixed(launch.kernel))
@@ -35,12 +40,16 @@ class _Emulator:
 
 
 @contextlib.contextmanager
-def emulate(soc: str = "Ascend910B1") -> Iterator[None]:
-    """Like `hans_npu.simulate`, but CPU tensors go through CANN's own debugger or simulator."""
+def emulate(soc: str | None = None) -> Iterator[None]:
+    """Like `hans_npu.simulate`, but CPU tensors go through CANN's own debugger or simulator.
+
+    `soc` defaults to Ascend910B1, or in a build for the 950 to Ascend950PR.
+    """
     if run_mode() not in ("cpu", "sim"):
         raise RuntimeError(
             "this build of hans_npu cannot emulate: source CANN's set_env.sh and reinstall with "
             "CMAKE_ARGS=-DCMAKE_ASC_RUN_MODE=cpu (or =sim)"
         )
-    with backend.serving_cpu_tensors(_Emulator(soc)):
+    default = "Ascend950PR" if importlib.import_module(_EMULATOR).arch == 3510 else "Ascend910B1"
+    with backend.serving_cpu_tensors(_Emulator(soc or default)):
         yield

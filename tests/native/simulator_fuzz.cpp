@@ -12,9 +12,11 @@
 namespace hans_npu::testing {
 namespace {
 
-// Faults of scalar code, which only the Python module is instrumented for, and a slow one.
+// Faults of scalar code, which only the Python module is instrumented for, and slow ones. The
+// cases that divide by an argument would be such faults too.
 bool IsLeftOut(const std::string& name) {
-  return name == "division_by_zero" || name == "array_overrun" || name.rfind("endless_", 0) == 0;
+  return name == "division_by_zero" || name == "array_overrun" || name.rfind("endless_", 0) == 0 ||
+         name == "mixed_ring" || name.find("_measured_") != std::string::npos;
 }
 
 int64_t Argument(Random& random) {

@@ -11,8 +11,8 @@ import torch
 from hans_npu._core import Chip, Launch
 from hans_npu._runtime.memory import require_row_major
 
-# Atlas A2 and A3. A bare "Ascend910B" is a first-generation 910, with another architecture.
-_SUPPORTED = re.compile(r"Ascend910(B\d|_93)")
+# A part of each family. A bare "Ascend910B" is a first-generation 910, with another architecture.
+_FAMILIES = {r"Ascend910(B\d|_93)": "Ascend910B1", r"Ascend950(PR|DT)": "Ascend950PR"}
 _REBUILD = (
     "source CANN's set_env.sh and, with torch and torch_npu installed, run `pip install "
     "--no-build-isolation --no-deps --force-reinstall --no-cache-dir .` in hans_npu's source"
@@ -48,10 +48,19 @@ class NpuBackend:
         self._native = module()
         self._index = index
         self.soc: str = self._native.soc_name()
-        if not _SUPPORTED.match(self.soc):
+        parts = [part for pattern, part in _FAMILIES.items() if re.match(pattern, self.soc)]
+        if not parts:
             raise RuntimeError(
-                f"hans_npu's kernels run on Atlas A2 and A3 (Ascend910B1 to B4, Ascend910_93xx), "
-                f"and npu:{index} is an {self.soc}. Move the tensor to the CPU"
+                f"hans_npu's kernels run on Atlas A2 and A3 (Ascend910B1 to B4, Ascend910_93xx) "
+                f"and the Ascend 950, and npu:{index} is an {self.soc}. Move the tensor to the CPU"
+            )
+        # A family's parts have the same UB. The runtime's ACL_DEV_ATTR_UBUF_PER_VECTOR_CORE is
+        # not its size: that is for the 950's SIMT mode, and 0 on the others.
+        self._family = Chip.named(parts[0])
+        if not self._native.open_kernels(self._family.arch):
+            raise RuntimeError(
+                f"this build of hans_npu has no kernels for npu:{index}, an {self.soc}. Set "
+                f"CMAKE_ARGS=-DCMAKE_ASC_ARCHITECTURES=dav-{self._family.arch}, {_REBUILD}"
             )
         # CANN's table of boundary values lets integers saturate in this mode, as fp16 does.
         if self._native.saturates():
@@ -60,15 +69,12 @@ class NpuBackend:
                 "the NPU is in saturation mode. Unset INF_NAN_MODE_FORCE_DISABLE and "
                 "INF_NAN_MODE_ENABLE"
             )
-        # All these parts have the same UB. The runtime's ACL_DEV_ATTR_UBUF_PER_VECTOR_CORE is
-        # not its size: that is for the 950's SIMT mode, and 0 here.
-        self._ub_bytes = Chip.named("Ascend910B1").ub_bytes
 
     @property
     def chip(self) -> Chip:
         """Asked each time, since each stream can have its own limit on cores."""
         vector_cores, cube_cores = self._native.cores(self._index)
-        return Chip(vector_cores, cube_cores, self._ub_bytes)
+        return Chip(vector_cores, cube_cores, self._family.ub_bytes, self._family.arch)
 
     def launch(self, launch: Launch, *buffers: torch.Tensor | None) -> None:
         self.require_cores(launch)

@@ -105,7 +105,7 @@ def _test_npus(report: Report) -> None:
             report.checks.append(Check(device, "all", "failed", str(error)))
             continue
         report.facts[device] = (
-            f"{backend.soc}, {chip.vector_cores} vector and {chip.cube_cores} cube cores, "
-            f"{chip.ub_bytes} bytes of UB for kernels"
+            f"{backend.soc} (dav-{chip.arch}), {chip.vector_cores} vector and "
+            f"{chip.cube_cores} cube cores, {chip.ub_bytes} bytes of UB for kernels"
         )
         report.checks.extend(_test(device, device, contextlib.nullcontext))

@@ -46,10 +46,13 @@ foreach(name hccl acl_tdt_channel acl_op_compiler ge_runner graph)
   target_link_libraries(${name} PRIVATE -Wl,--no-as-needed ascendcl)
 endforeach()
 
-add_library(hans_npu_kernels SHARED "${root}/op_host/cann/kernels.cpp" probe.cpp)
-target_link_libraries(hans_npu_kernels PRIVATE ascendcl)
-set_target_properties(hans_npu_kernels PROPERTIES
-  LIBRARY_OUTPUT_DIRECTORY "${HANS_NPU_PACKAGE_DIR}" CXX_VISIBILITY_PRESET hidden)
+foreach(arch 2201 3510)
+  add_library(hans_npu_kernels_${arch} SHARED "${root}/op_host/cann/kernels.cpp" probe.cpp)
+  target_compile_definitions(hans_npu_kernels_${arch} PRIVATE HANS_NPU_ARCH=${arch})
+  target_link_libraries(hans_npu_kernels_${arch} PRIVATE ascendcl)
+  set_target_properties(hans_npu_kernels_${arch} PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY "${HANS_NPU_PACKAGE_DIR}" CXX_VISIBILITY_PRESET hidden)
+endforeach()
 
-hans_npu_add_npu_module()
-hans_npu_add_emulator_module(cpu)
+hans_npu_add_npu_module(2201 3510)
+hans_npu_add_emulator_module(cpu 2201)

@@ -244,7 +244,7 @@ def test_a2_and_a3_parts_are_accepted(monkeypatch, soc):
     assert _device.NpuBackend(0).soc == soc
 
 
-@pytest.mark.parametrize("soc", ["Ascend310P3", "Ascend910B", "Ascend950PR_9599"])
+@pytest.mark.parametrize("soc", ["Ascend310P3", "Ascend910B"])
 def test_another_chip_is_refused(monkeypatch, soc):
     monkeypatch.setenv("STANDIN_SOC", soc)
     with pytest.raises(RuntimeError, match="Move the tensor to the CPU"):
@@ -266,6 +266,31 @@ def test_the_simulated_card_refuses_the_package_an_operator_without_limits():
     exec("check(operator, (x,), {})", names | {"__name__": "a_test"})
     with pytest.raises(Unsupported, match="add its limits"):
         exec("check(operator, (x,), {})", names | {"__name__": "hans_npu.ops"})
+
+
+def test_a_950_gets_its_own_kernels(monkeypatch):
+    x = VALUES.npu()
+    y, notes = empty(), torch.ones(5, dtype=torch.int64).npu()
+    with monkeypatch.context() as patch:
+        patch.setenv("STANDIN_SOC", "Ascend950PR_9599")
+        backend = _device.NpuBackend(0)
+    try:
+        assert (backend.chip.arch, backend.chip.ub_bytes) == (3510, 248 * 1024)
+        backend.launch(probe(kernel="mixed_probe"), x, y, notes)
+        assert torch.equal(y.cpu(), VALUES + 1)
+        assert notes.cpu()[-1] == 0  # Its flags have no address.
+        with pytest.raises(ValueError, match="in this build for the Ascend 950"):
+            backend.launch(probe(kernel="absent"), x, y, None)
+    finally:
+        _device.NpuBackend(0)
+
+
+def test_a_card_whose_kernels_were_not_built_says_how_to_build_them(monkeypatch):
+    assert not _device.module().open_kernels(2002)
+    monkeypatch.setenv("STANDIN_SOC", "Ascend950DT_9581")
+    monkeypatch.setattr(_device.module(), "open_kernels", lambda arch: arch == 2201)
+    with pytest.raises(RuntimeError, match=r"ARCHITECTURES=dav-3510, .*pip install"):
+        _device.NpuBackend(0)
 
 
 def test_a_build_without_the_module_says_how_to_get_it(monkeypatch):

@@ -2,12 +2,14 @@
 #include <atomic>
 #include <cstdlib>
 
+#include "hans_npu/parts.h"
 #include "tests/npu/standin/runtime.h"
 
 using namespace standin;
 
 namespace {
 
+constexpr const char* kDefaultSoc = "Ascend910B3";
 constexpr int32_t kDevices = 2;
 char contexts[kDevices];
 char flag_bases[kDevices];
@@ -22,7 +24,17 @@ const char* Setting(const char* name, const char* otherwise) {
   return value != nullptr ? value : otherwise;
 }
 
+// A name that the table lacks stands for a part like the default one.
+const hans_npu::Part& ThePart() {
+  for (const hans_npu::Part& part : hans_npu::kParts) {
+    if (part.soc == std::string(aclrtGetSocName())) return part;
+  }
+  return hans_npu::PartNamed(kDefaultSoc);
+}
+
 }  // namespace
+
+uint32_t standin::CubeCores() { return ThePart().cube_cores; }
 
 aclError standin::Fail(aclError error) { return last_error = error; }
 
@@ -49,7 +61,7 @@ aclError aclInit(const char*) {
 }
 
 // acl_rt_impl_base.cpp. The names are those of the platform configurations.
-const char* aclrtGetSocName() { return Setting("STANDIN_SOC", "Ascend910B3"); }
+const char* aclrtGetSocName() { return Setting("STANDIN_SOC", kDefaultSoc); }
 
 // These five: device.cpp and context.cpp. The current device belongs to the thread.
 aclError aclrtGetDeviceCount(uint32_t* count) { return Give(count, kDevices); }
@@ -72,12 +84,13 @@ aclError aclrtSetCurrentContext(aclrtContext context) {
 }
 
 // api_impl.cc, GetDeviceInfoByAttr. The figure for UB is the one of SIMT mode (GetDeviceSimtInfo),
-// which config/910_B_93/dev_info_reg.cc gives as 0.
+// which config/910_B_93/dev_info_reg.cc gives as 0, and config/950 as 216 KiB.
 aclError aclrtGetDeviceInfo(uint32_t, aclrtDevAttr attribute, int64_t* value) {
-  if (attribute == ACL_DEV_ATTR_CUBE_CORE_NUM) return Give(value, kCubeCores);
-  if (attribute == ACL_DEV_ATTR_VECTOR_CORE_NUM) return Give(value, kVectorCores);
+  if (attribute == ACL_DEV_ATTR_CUBE_CORE_NUM) return Give(value, CubeCores());
+  if (attribute == ACL_DEV_ATTR_VECTOR_CORE_NUM) return Give(value, VectorCores());
   if (attribute != ACL_DEV_ATTR_UBUF_PER_VECTOR_CORE) return Fail(ACL_ERROR_RT_PARAM_INVALID);
-  return Give(value, std::atoll(Setting("STANDIN_UB", "0")));
+  return Give(value, std::atoll(Setting("STANDIN_UB",
+                                        ThePart().arch == hans_npu::Arch::kA2 ? "0" : "221184")));
 }
 
 // api_impl.cc, SetDeviceSatMode and GetDeviceSatMode: one mode for the process.

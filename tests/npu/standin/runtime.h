@@ -11,9 +11,10 @@
 
 namespace standin {
 
-// Ascend910B3.ini, of CANN's platform configurations.
-constexpr uint32_t kCubeCores = 20;
-constexpr uint32_t kVectorCores = 40;
+// Of the part that STANDIN_SOC names, as in CANN's platform configurations.
+uint32_t CubeCores();
+inline uint32_t VectorCores() { return 2 * CubeCores(); }
+// Ascend910B3.ini.
 constexpr size_t kMemoryBytes = size_t{64} << 30;
 
 // A failed call leaves its error with the thread (api_global_err.cc).

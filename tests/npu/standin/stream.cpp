@@ -12,10 +12,9 @@ namespace {
 using Graph = std::vector<std::function<void()>>;
 
 // By aclrtDevResLimitType. Limits start at all cores (raw_device_res.cc, InitResource).
-constexpr uint32_t kAllCores[] = {kCubeCores, kVectorCores};
 
 struct Stream {
-  uint32_t limits[2] = {kAllCores[0], kAllCores[1]};
+  uint32_t limits[2] = {CubeCores(), VectorCores()};
   std::atomic<Graph*> capturing{nullptr};
 };
 
@@ -57,7 +56,8 @@ aclError aclrtDestroyStream(aclrtStream) { return ACL_SUCCESS; }
 
 // api_impl.cc, SetStreamResLimitByType and GetStreamResLimitByType.
 aclError aclrtSetStreamResLimit(aclrtStream stream, aclrtDevResLimitType type, uint32_t value) {
-  if (value > kAllCores[type]) return Fail(ACL_ERROR_RT_PARAM_INVALID);
+  if (value > (type == ACL_RT_DEV_RES_CUBE_CORE ? CubeCores() : VectorCores()))
+    return Fail(ACL_ERROR_RT_PARAM_INVALID);
   return Give(&Of(stream).limits[type], value);
 }
 
