@@ -1,5 +1,6 @@
 // TPipe and its queues. Like the vendor's, they are bookkeeping on the scalar unit over plain
 // events.
+#include <algorithm>
 #include <cinttypes>
 
 #include "hans_npu/integer.h"
@@ -43,8 +44,12 @@ class Call {
       core.Fail(Fault::kQueue, by, "the tensor does not come from this queue");
     }
     Slot& slot = state.slots[tensor.buffer];
-    if (slot.state == Slot::kQueued)
-      core.Fail(Fault::kQueue, by, "the tensor is still in the queue");
+    if (slot.state == Slot::kQueued) {
+      core.Object(Fault::kQueue, core.index, by, "the tensor is still in the queue");
+      Queue& queue = QueueOf(handle);
+      queue.queued.erase(std::find(queue.queued.begin(), queue.queued.end(), tensor.buffer));
+      Receive(slot, queue.kind.producer, queue.kind.consumer);
+    }
     if (slot.state == Slot::kFree || slot.tensor.lease != tensor.lease) {
       core.Object(Fault::kQueue, core.index, by, "the tensor was freed already");
     }
@@ -241,7 +246,13 @@ void EnQue(QueueHandle handle, const Local& tensor, Site site) {
 Local DeQue(QueueHandle handle, Site site) {
   const Call call("DeQue", site);
   Queue& queue = call.QueueOf(handle);
-  if (queue.queued.empty()) call.core.Fail(Fault::kQueue, call.by, "the queue is empty");
+  if (queue.queued.empty()) {
+    // CANN's queue of depth 1 gives its last tensor again.
+    call.core.Complain(!call.core.lenient() || queue.kind.depth != 1, Fault::kQueue,
+                       call.core.index, call.by, "the queue is empty");
+    return call.state.slots[queue.first_slot + (queue.cursor + queue.slots - 1) % queue.slots]
+        .tensor;
+  }
   Slot& slot = call.state.slots[queue.queued.front()];
   queue.queued.erase(queue.queued.begin());
   call.Receive(slot, queue.kind.producer, queue.kind.consumer);

@@ -37,8 +37,8 @@ class RegisterSchedule {
   static double Overhead();
 
  private:
-  // FITTED to the measured GELU. VfSim's queues hold 110 arithmetic operations, and any loads.
-  static constexpr uint32_t kWindow = 160;
+  // FITTED: VfSim's queues hold 110 operations, and the measured GELU needs about as many.
+  static constexpr uint32_t kWindow = 128;
 
   std::array<double, kWindow> finished_{};
   uint64_t count_ = 0;

@@ -65,7 +65,10 @@ def read(soc, into, tile, microseconds, fitted=False, columns=EDGE, parts=1, pas
 
 
 def add(soc, tile, slots, microseconds, fitted=False, cores=None, bypass=False):
-    """The same folder's 00_vector_compute. With its inputs kept out, L2 holds the output."""
+    """The same folder's 00_vector_compute. With its inputs kept out, L2 holds the output.
+
+    Its largest tiles are up to 6% larger than these, which fit the UB that our kernels may use.
+    """
     blocks = cores or vector_cores(soc)
     name = f"Add of 8192^2 on {blocks}, {slots} x {2 * tile} B" + ", inputs past L2" * bypass
     arguments, sizes = (VALUES, tile, slots, bypass), (2 * VALUES,) * 3
@@ -85,7 +88,7 @@ def gelu(microseconds, pipe=None):
     values = VALUES // vector_cores(A950) * cores
     name = "GELU of 8192^2 in registers" + f", pipe {pipe}" * bool(pipe)
     case, sizes = "cores_measured_gelu", (4 * values, 0, 4 * values)
-    return Measured(name, A950, microseconds, bool(pipe), case, cores, (values,), sizes, pipe=pipe)
+    return Measured(name, A950, microseconds, False, case, cores, (values,), sizes, pipe=pipe)
 
 
 MEASURED = [
