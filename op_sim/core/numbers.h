@@ -50,7 +50,7 @@ struct FloatFormat {
 template <typename T>
 [[gnu::always_inline]] inline Exact ExactOf(T value) {
   if constexpr (std::is_integral_v<T>) {
-    const auto wide = static_cast<uint64_t>(value);
+    const auto wide = static_cast<uint64_t>(value);  // NOLINT: the sign is meant to extend.
     const bool negative = wide >> 63 != 0;
     return {Exact::kFinite, negative, negative ? 0 - wide : wide, 0};
   } else {

@@ -243,7 +243,7 @@ CASE(cores_measured_gelu) {
     // NOLINTEND(performance-no-int-to-ptr)
     InFunction([&] {
       RegTensor<float> x, y;
-      for (uint32_t left = kTile; left > 0;) {
+      for (uint32_t left = kTile; left > 0;) {  // NOLINT: UpdateMask lowers it.
         MaskReg mask = UpdateMask<float>(left);
         LoadAlign<float, kUpdate>(x, from, 64);
         Mul(y, x, x, mask), Mul(y, y, x, mask), Muls(y, y, 0.044715F, mask), Add(y, x, y, mask);
