@@ -14,7 +14,7 @@ namespace {
 // Both kernels' maps of UB are fixed, and fill the budget.
 uint32_t CoresFor(const Chip& chip, uint64_t items) {
   Work work{items};
-  work.ub_bytes_fixed = a2::kUbBudget;
+  work.ub_bytes_fixed = chip.arch == Arch::kA2 ? a2::kUbBudget : a950::kUbBudget;
   return SplitWork(work, chip).cores;
 }
 
@@ -25,7 +25,9 @@ Launch LaunchDecode(const Chip& chip, DecodePlan& plan, uint64_t rows) {
   const uint32_t cores = CoresFor(chip, rows * plan.row_pieces);
   plan.rows = rows;
   plan.cores = cores;
-  return MakeLaunch("dense_decode", cores, plan, SparePlanesAt(plan.layout, cores));
+  // The 950 keeps all of a block's planes in UB.
+  const uint64_t workspace = chip.arch == Arch::kA2 ? SparePlanesAt(plan.layout, cores) : 0;
+  return MakeLaunch("dense_decode", cores, plan, workspace);
 }
 
 }  // namespace

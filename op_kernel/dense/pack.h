@@ -1,5 +1,12 @@
-// Encodes one plane of one block as a section. Compare writes its bit rows, and GatherMask passes
-// the escapes on to the next tier.
+// Encodes one plane of one block as a section. A chip's Coder keeps a list of bytes, and has these
+// steps:
+//
+//   Start, StartAgain  make a plane the list, the second after steps that have changed it
+//   AllEqual           says whether the list's entries are
+//   TakeLowBits        turns bytes into ranks if there is an alphabet, and moves low bits to rows
+//   TakeTier           writes a tier's rows, keeps only its escapes, and counts them
+//   PutCount           writes one of the section's counts
+//   TakeRest           copies the list's first entries
 #pragma once
 
 #include <cstdint>
@@ -7,55 +14,37 @@
 #include "hans_npu/dense_format.h"
 #include "kernel_operator.h"
 #include "op_kernel/common/sync.h"
-#include "op_kernel/dense/deal.h"
-#include "op_kernel/dense/encode_map.h"
+#include "op_kernel/dense/staging.h"
 
 namespace hans_npu::dense::encoding {
 
-// The nth code, from 0, in which `bit` is clear.
-__aicore__ inline uint32_t CodeWithout(uint32_t bit, uint32_t nth) {
-  return nth + (nth >> bit << bit);
-}
-
+template <typename Coder>
 class Packer {
  public:
-  __aicore__ inline Packer(Memory& ub, GM_ADDR table_bytes, const Table& table, uint32_t planes)
-      : ub_(ub), bytes_(table_bytes), table_(table), sections_(ub.Get<Sections>(), kStagingBytes) {
-    AscendC::Duplicate(As<half>(ub.Get<Two>()), HalfOf(2), kLanesPerBlock);
-    for (uint32_t plane = 0; plane < planes; ++plane) {
-      const PlaneCode& code = table.planes[plane];
-      for (uint32_t tier = 0; tier < code.tiers; ++tier) {
-        repeated_[plane][tier] = FindRepeats(code.symbols_at[tier], SymbolsOf(code.width[tier]));
-      }
-    }
-    // AllEqual orders these stores before any use.
-    for (uint32_t rank = 0; table.alphabet_at != 0 && rank < kAlphabetBytes; ++rank) {
-      ub.Get<Ranks>().SetValue(bytes_[table.alphabet_at + rank],
-                               HalfOf(static_cast<int32_t>(rank)));
-    }
-  }
+  __aicore__ inline Packer(typename Coder::Memory& ub, GM_ADDR table_bytes, const Table& table,
+                           uint32_t planes)
+      : table_(table),
+        sections_(ub.template Get<typename Coder::Sections>(), kStagingBytes),
+        coder_(ub, table_bytes, table, planes) {}
 
-  // Writes the section for a plane of the part that `dealer` last read, and sets its mode and
-  // bytes.
-  __aicore__ inline void Pack(GM_ADDR to, const Dealer& dealer, uint32_t plane, uint32_t words,
-                              Section& section) {
+  // Writes the section for the plane that `dealer` last reached, and sets its mode and bytes.
+  __aicore__ inline void Pack(GM_ADDR to, const typename Coder::Dealer& dealer, uint32_t plane,
+                              uint32_t words, Section& section) {
     const PlaneCode& code = table_.planes[plane];
-    dealer.Deal(plane, words);
-    section.mode = AllEqual(words) ? Mode::kConstant : Mode::kPlain;
+    coder_.Start(dealer, plane, words);
+    section.mode = coder_.AllEqual(words) ? Mode::kConstant : Mode::kPlain;
     const ByteTensor staging = sections_.BeginFill();
     if (section.mode == Mode::kPlain && code.tiers + code.low_bits > 0 &&
         !TryTiers(staging, plane, words, section)) {
       section.mode = Mode::kPlain;
-      dealer.Deal(plane, words);
-      AscendC::PipeBarrier<PIPE_V>();
+      coder_.StartAgain(dealer, plane, words);
     }
     const bool tiered = IsTiered(section.mode);
     if (!tiered) section.bytes = section.mode == Mode::kPlain ? words : 1;
     const ByteTensor rest = tiered ? rows_[code.tiers].End() : staging;
     const uint32_t rest_at = tiered ? section.tier_at[code.tiers] : 0;
     const uint32_t rest_bytes = section.bytes - rest_at;
-    if (rest_bytes > 0) Convert(rest, Entries(), rest_bytes);
-    AscendC::PipeBarrier<PIPE_V>();
+    coder_.TakeRest(rest, rest_bytes);
     sections_.EndFill();
 
     sections_.BeginUse();
@@ -71,145 +60,33 @@ class Packer {
   }
 
  private:
-  __aicore__ inline LocalTensor<half> Entries() const { return As<half>(ub_.Get<List>()); }
-
-  // A bit for each code that no entry gets, because a lower one has the same symbol.
-  __aicore__ inline uint16_t FindRepeats(uint32_t symbols_at, uint32_t symbols) const {
-    uint16_t repeats = 0;
-    for (uint32_t code = 1; code < symbols; ++code) {
-      const uint8_t symbol = bytes_[symbols_at + code];
-      for (uint32_t lower = 0; lower < code; ++lower) {
-        if (bytes_[symbols_at + lower] == symbol) repeats |= 1U << code;
-      }
-    }
-    return repeats;
-  }
-
-  // Runs on to the end of the last repeat, since Compare drops a part of one.
-  __aicore__ static inline void MarkOthers(const ByteTensor& bits, const LocalTensor<half>& values,
-                                           half value, uint32_t count) {
-    AscendC::CompareScalar(bits, values, value, AscendC::CMPMODE::NE,
-                           RoundUp(count, kLanesPerRepeat));
-  }
-
-  __aicore__ inline bool AllEqual(uint32_t count) const {
-    // A few entries nearly always settle it.
-    constexpr uint32_t kProbes = 4;
-    const Lanes list = ub_.Get<List>();
-    Fence<HardEvent::V_S>();
-    const int16_t first = list.GetValue(0);
-    uint32_t probe = 1;
-    while (probe <= kProbes && list.GetValue((count - 1) * probe / kProbes) == first) ++probe;
-    if (probe > kProbes) MarkOthers(ub_.Get<Kept>(), Entries(), Entries().GetValue(0), count);
-    Fence<HardEvent::S_V>();
-    if (probe <= kProbes) return false;
-    AscendC::PipeBarrier<PIPE_V>();
-    const uint32_t others = Compress(ub_.Get<Scratch>(), list, ub_.Get<Kept>(), count);
-    AscendC::PipeBarrier<PIPE_V>();
-    return others == 0;
-  }
-
-  // Follows the last entry with a value that makes the rows' spare bits 0.
-  __aicore__ inline void PadEntries(uint32_t count, half value) const {
-    if (count % kByteBits == 0) return;
-    const uint32_t used = count % kLanesPerBlock;
-    FillLanes(Entries()[count - used], value, 0xFFFFU >> used << used);
-    AscendC::PipeBarrier<PIPE_V>();
-  }
-
-  // Stages all of a tiered section but its rest, which stays in List. False, as soon as that is
+  // Stages all of a tiered section but its rest, which stays in the list. False, as soon as that is
   // certain, if it would be no shorter than a plain one: so it never outgrows `staging`.
   __aicore__ inline bool TryTiers(const ByteTensor& staging, uint32_t plane, uint32_t words,
                                   Section& section) {
     const PlaneCode& code = table_.planes[plane];
-    if (table_.alphabet_at != 0) {
-      Translate(Entries(), ub_.Get<Ranks>(), As<int32_t>(ub_.Get<Scratch>()), kBlockWords / 2,
-                words);
-      AscendC::PipeBarrier<PIPE_V>();
-    }
     rows_[0] = {staging[kStagedLowBitsAt], code.low_bits, words};
     uint32_t bytes = rows_[0].StreamBytes();
-    if (code.low_bits > 0) TakeLowBits(rows_[0]);
+    coder_.TakeLowBits(rows_[0]);
     uint32_t entries = words;
     section.entries[0] = words;
     for (uint32_t tier = 0; tier < code.tiers; ++tier) {
       rows_[tier + 1] = {rows_[tier].End(), code.width[tier], entries};
       bytes += rows_[tier + 1].StreamBytes();
       if (bytes >= words) return false;
-      if (entries > 0) {
-        entries = TakeTier(rows_[tier + 1], code.symbols_at[tier], repeated_[plane][tier]);
-      }
+      if (entries > 0) entries = coder_.TakeTier(rows_[tier + 1], plane, tier);
       section.entries[tier + 1] = entries;
-      FillLanes(As<int16_t>(staging), static_cast<int16_t>(entries), 1U << tier);
+      coder_.PutCount(staging, tier, entries);
     }
-    section.mode = entries >= 2 && AllEqual(entries) ? Mode::kTieredConstantRest : Mode::kTiered;
+    section.mode =
+        entries >= 2 && coder_.AllEqual(entries) ? Mode::kTieredConstantRest : Mode::kTiered;
     PlaceTiers(code, section);
     return section.bytes < words;
   }
 
-  __aicore__ inline void TakeLowBits(const BitRows& rows) const {
-    // Compare takes no 16-bit integers, so each bit moves to the one that is set in a half of 2.
-    constexpr uint32_t kBitOfTwo = 14;
-    const Lanes bytes = ub_.Get<Scratch>();
-    const Lanes moved = ub_.Get<List>();
-    const uint32_t count = RoundUp(rows.entries, kByteBits);
-    PadEntries(rows.entries, HalfOf(0));
-    Convert(bytes, Entries(), count);
-    for (uint32_t bit = 0; bit < rows.count; ++bit) {
-      AscendC::PipeBarrier<PIPE_V>();
-      ShiftUp(moved, bytes, kBitOfTwo - bit, count);
-      AscendC::PipeBarrier<PIPE_V>();
-      KeepBits(moved, moved, ub_.Get<Two>(), count);
-      AscendC::PipeBarrier<PIPE_V>();
-      MarkOthers(rows.Row(bit), As<half>(moved), HalfOf(0), count);
-    }
-    AscendC::PipeBarrier<PIPE_V>();
-    ShiftDown(moved, bytes, rows.count, count);
-    AscendC::PipeBarrier<PIPE_V>();
-    ShiftUp(bytes, moved, rows.count, count);
-    AscendC::PipeBarrier<PIPE_V>();
-    Convert(Entries(), bytes, count);
-    AscendC::PipeBarrier<PIPE_V>();
-  }
-
-  // Writes a tier's rows, leaves its escapes in List, and counts them.
-  __aicore__ inline uint32_t TakeTier(const BitRows& rows, uint32_t symbols_at,
-                                      uint32_t repeats) const {
-    const uint32_t width = rows.count;
-    const uint32_t words = rows.WordCount();
-    PadEntries(rows.entries, HalfOf(bytes_[symbols_at]));
-    // Row c marks the entries whose code is not c.
-    const BitRows others{width == 1 ? rows.first : As<uint8_t>(ub_.Get<Scratch>()),
-                         SymbolsOf(width), rows.entries};
-    for (uint32_t code = 0; code < others.count; ++code) {
-      const int32_t symbol = (repeats >> code & 1) != 0 ? -1 : bytes_[symbols_at + code];
-      MarkOthers(others.Row(code), Entries(), HalfOf(symbol), rows.entries);
-    }
-    AscendC::PipeBarrier<PIPE_V>();
-    // A code has a bit unless it is one of those that lack it.
-    for (uint32_t nth = 1; nth < 1U << (width - 1); ++nth) {
-      for (uint32_t bit = 0; bit < width; ++bit) {
-        AscendC::And(rows.Words(bit), nth == 1 ? others.Words(0) : rows.Words(bit),
-                     others.Words(CodeWithout(bit, nth)), words);
-      }
-      AscendC::PipeBarrier<PIPE_V>();
-    }
-    Lanes escapes = rows.Words(0);
-    for (uint32_t bit = 1; bit < width; ++bit) {
-      AscendC::And(As<int16_t>(ub_.Get<Kept>()), escapes, rows.Words(bit), words);
-      AscendC::PipeBarrier<PIPE_V>();
-      escapes = As<int16_t>(ub_.Get<Kept>());
-    }
-    const uint32_t kept = Compress(ub_.Get<List>(), ub_.Get<List>(), escapes, rows.entries);
-    AscendC::PipeBarrier<PIPE_V>();
-    return kept;
-  }
-
-  Memory& ub_;
-  GlobalBytes bytes_;
   const Table& table_;
   OutputRing<uint8_t> sections_;
-  uint16_t repeated_[kMaxPlanes][kMaxTiers]{};
+  Coder coder_;
   BitRows rows_[1 + kMaxTiers]{};  // The low bits, then each tier.
 };
 

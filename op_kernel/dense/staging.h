@@ -5,7 +5,7 @@
 
 #include "hans_npu/dense_format.h"
 #include "kernel_operator.h"
-#include "op_kernel/dense/steps.h"
+#include "op_kernel/dense/bytes.h"
 
 namespace hans_npu::dense {
 
@@ -32,7 +32,7 @@ struct BitRows {
   uint32_t entries;
 
   __aicore__ inline ByteTensor Row(uint32_t bit) const { return first[bit * RowPitch(entries)]; }
-  __aicore__ inline Lanes Words(uint32_t bit) const { return As<int16_t>(Row(bit)); }
+  __aicore__ inline LocalTensor<int16_t> Words(uint32_t bit) const { return As<int16_t>(Row(bit)); }
   __aicore__ inline ByteTensor End() const { return Row(count); }
   __aicore__ inline uint32_t WordCount() const { return RowPitch(entries) / sizeof(int16_t); }
   __aicore__ inline uint32_t StreamBytes() const { return count * BitRowBytes(entries); }

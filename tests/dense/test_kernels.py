@@ -45,30 +45,41 @@ def modes_of(stream, table_bytes):
 
 
 @pytest.mark.parametrize("cores", [1, 40, 48])
-def test_any_number_of_cores(cores):
+def test_any_number_of_cores(soc, cores):
     x = make("columns", (49 * BLOCK // 576 + 1, 576), torch.bfloat16)
     table = dense.fit_table(x)
     rows = torch.arange(0, len(x), 29)
-    with hans_npu.simulate(cores=cores):
+    with hans_npu.simulate(soc, cores):
         stream = check(x, table)
         assert torch.equal(ops.dense_gather(stream, x.shape, x.dtype, rows), x[rows])
 
 
 @pytest.mark.parametrize(("dtype", "blocks"), [(torch.float32, 1), (torch.int64, 17)])
-def test_nothing_is_left_to_the_chips_timing_or_refused_by_canns_debugger(dtype, blocks):
+def test_nothing_is_left_to_the_chips_timing_or_refused_by_canns_debugger(soc, dtype, blocks):
     x = make("weights" if dtype.is_floating_point else "constant", (blocks * BLOCK,), dtype)
     table = dense.fit_table(x)
-    with hans_npu.simulate(cores=2) as simulation:
+    with hans_npu.simulate(soc, 2) as simulation:
         check(x, table)
     assert simulation.cost.warnings == []
 
 
+@pytest.mark.parametrize("dtype", LAYOUT_DTYPES, ids=str)
+def test_streams_cross_between_the_cpu_and_both_chips(dtype):
+    x = make("weights", (BLOCK + 777,), dtype)
+    table = dense.fit_table(x)
+    for soc in ["Ascend910B1", "Ascend950PR"]:
+        with hans_npu.simulate(soc):
+            stream = check(x, table)
+    assert torch.equal(encode(x, table), stream)
+    assert decode(stream, x.numel(), dtype) == bytes_of(x)
+
+
 @pytest.mark.parametrize(("cores", "blocks"), [(1, 17), (3, 25)])
-def test_blocks_are_placed_over_several_rounds(cores, blocks):
+def test_blocks_are_placed_over_several_rounds(soc, cores, blocks):
     x = make("mixed", (blocks * BLOCK - 5,), torch.int64)
     table = dense.fit_table(x)
     expected = encode(x, table)
-    with hans_npu.simulate(cores=cores):
+    with hans_npu.simulate(soc, cores):
         assert torch.equal(encode(x, table), expected)
 
 
@@ -196,8 +207,8 @@ def test_a_stream_past_two_to_the_thirty_one_bytes(kernel_backend):
         assert torch.equal(ops.dense_decode(stream.cpu(), part.shape, x.dtype, first), part)
 
 
-def test_the_encoders_workspace_does_not_grow_with_the_tensor():
-    chip = _core.Chip.named("Ascend910B1")
+def test_the_encoders_workspace_does_not_grow_with_the_tensor(soc):
+    chip = _core.Chip.named(soc)
     for dtype in LAYOUT_DTYPES:
         launch = _core.tile_dense_encode(chip, layout_of(dtype), 2**40)
         assert launch.blocks == chip.vector_cores
@@ -226,6 +237,18 @@ def test_damage_is_judged_as_the_cpu_judges_it(kernel_backend, dtype):
     with kernel_backend.active():
         for stream, verdict in zip(streams, expected, strict=True):
             assert decode(stream, x.numel(), dtype, device=kernel_backend.device) == verdict
+
+
+@pytest.mark.parametrize("bits", [0x00, 0xFF], ids=["none escape", "all escape"])
+@pytest.mark.parametrize(("width", "strays"), [(1, 5), (2, 0), (3, 1), (4, 5)])
+def test_miscounted_escapes_are_refused_though_sound_blocks_follow(soc, width, strays, bits):
+    x, table = tiered(2 * BLOCK, [1, width], escape=0.1, strays=strays)
+    stream = reference_stream(x, table)
+    first_row = -(-(16 + 3 + 2**width) // 8) * 8 + 2 * 8 + 2 * 2
+    stream[first_row : first_row + BLOCK // 8] = bits
+    with hans_npu.simulate(soc, 1):
+        assert decode(stream, 2 * BLOCK, x.dtype) is None
+        assert decode(stream, BLOCK, x.dtype, BLOCK) == bytes_of(x[BLOCK:])
 
 
 @pytest.mark.parametrize("width", [1, 2, 3, 4])

@@ -6,11 +6,12 @@ from dense_tiers import tiered
 from hans_npu import dense
 
 ops = torch.ops.hans
+A2, A950 = "Ascend910B1", "Ascend950PR"
 
 
-def round_trip(x, table=None, cores=1):
+def round_trip(x, table=None, soc=A2):
     table = dense.fit_table(x) if table is None else table
-    with hans_npu.simulate(cores=cores):
+    with hans_npu.simulate(soc, 1):
         stream = encode(x, table)
         ops.dense_decode(stream, [x.numel() - 3], x.dtype, 3)
     return stream
@@ -78,3 +79,15 @@ def run_rows_and_bad_data():
     status = torch.zeros(1, dtype=torch.int32)
     with hans_npu.simulate(cores=1):
         ops.dense_gather(stream, x.shape, x.dtype, torch.tensor([7, 0, 39, 40]), status=status)
+
+
+def run_the_950():
+    round_trip(make("weights", (2 * BLOCK + 5,), torch.bfloat16), soc=A950)
+
+
+def run_plain_planes_on_the_950():
+    round_trip(make("noise", (2100,), torch.int64), soc=A950)
+
+
+def run_an_alphabet_on_the_950():
+    round_trip(make("nibbles", (999,), torch.int32), soc=A950)

@@ -1,18 +1,22 @@
 #include "kernel_operator.h"
 #include "op_host/launch/registry.h"
+#include "op_kernel/dense/a2/coder.h"
+#include "op_kernel/dense/a2/decoder.h"
 #include "op_kernel/dense/decode.h"
 #include "op_kernel/dense/encode.h"
 
+namespace dense = hans_npu::dense;
+namespace steps = dense::on_a2;
+
 __schedmode__(1) __global__
     __mix__(0, 1) void dense_encode(GM_ADDR x, GM_ADDR table, GM_ADDR stream, GM_ADDR size,
-                                    GM_ADDR workspace, hans_npu::dense::EncodePlan plan) {
-  hans_npu::dense::encoding::Run(x, table, stream, size, workspace, plan);
+                                    GM_ADDR workspace, dense::EncodePlan plan) {
+  dense::encoding::Run<steps::encoding::Coder>(x, table, stream, size, workspace, plan);
 }
 HANS_NPU_REGISTER_KERNEL(dense_encode);
 
 __global__ __vector__ void dense_decode(GM_ADDR stream, GM_ADDR indices, GM_ADDR out,
-                                        GM_ADDR workspace, GM_ADDR status,
-                                        hans_npu::dense::DecodePlan plan) {
-  hans_npu::dense::decoding::Run(stream, indices, out, workspace, status, plan);
+                                        GM_ADDR workspace, GM_ADDR status, dense::DecodePlan plan) {
+  dense::decoding::Run<steps::decoding::Decoder>(stream, indices, out, workspace, status, plan);
 }
 HANS_NPU_REGISTER_KERNEL(dense_decode);

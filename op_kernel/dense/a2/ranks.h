@@ -9,10 +9,10 @@
 
 #include "kernel_operator.h"
 #include "op_kernel/common/sync.h"
-#include "op_kernel/dense/decode_map.h"
-#include "op_kernel/dense/shuffle.h"
+#include "op_kernel/dense/a2/decode_map.h"
+#include "op_kernel/dense/a2/shuffle.h"
 
-namespace hans_npu::dense::decoding {
+namespace hans_npu::dense::on_a2::decoding {
 
 struct Tier {
   BitRows rows;
@@ -180,4 +180,4 @@ __aicore__ inline void SpreadRanks(Memory& ub, uint32_t first_word, uint32_t wor
   TransposeSquares(target, kLanesPerBlock, source, 1, words / kLanesPerBlock);
 }
 
-}  // namespace hans_npu::dense::decoding
+}  // namespace hans_npu::dense::on_a2::decoding

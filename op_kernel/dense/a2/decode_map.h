@@ -5,9 +5,10 @@
 
 #include "hans_npu/dense_format.h"
 #include "op_kernel/common/ub.h"
+#include "op_kernel/dense/a2/steps.h"
 #include "op_kernel/dense/staging.h"
 
-namespace hans_npu::dense::decoding {
+namespace hans_npu::dense::on_a2::decoding {
 
 // A tier is expanded, and words are joined, a tile at a time.
 constexpr uint32_t kTileEntries = kBlockWords / 2;
@@ -98,4 +99,4 @@ __aicore__ inline void FillConstants(Memory& ub) {
   AscendC::Duplicate(ub.Get<DropPattern>(), int16_t{-1}, DropPattern::kCount);
 }
 
-}  // namespace hans_npu::dense::decoding
+}  // namespace hans_npu::dense::on_a2::decoding

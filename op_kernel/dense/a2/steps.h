@@ -7,27 +7,16 @@
 #include "kernel_operator.h"
 #include "op_kernel/common/dma.h"
 #include "op_kernel/common/lanes.h"
+#include "op_kernel/dense/bytes.h"
 
-namespace hans_npu::dense {
+namespace hans_npu::dense::on_a2 {
 
 // The chip has no 8-bit arithmetic, so both kernels hold each byte in a 16-bit lane.
 using Lanes = LocalTensor<int16_t>;
-using ByteTensor = LocalTensor<uint8_t>;
 
 constexpr uint32_t kLanesPerBlock = kBlockLanes<int16_t>;
 constexpr uint32_t kLanesPerRepeat = kRepeatLanes<int16_t>;
-constexpr uint32_t kByteBits = 8;
 constexpr uint32_t kLaneBits = 16;
-
-// A `Source` for the format's parsers. Only for memory that nothing writes during the kernel.
-class GlobalBytes {
- public:
-  __aicore__ inline explicit GlobalBytes(GM_ADDR address) : bytes_(GlobalAt<uint8_t>(address)) {}
-  __aicore__ inline uint8_t operator[](uint64_t at) const { return bytes_.GetValue(at); }
-
- private:
-  AscendC::GlobalTensor<uint8_t> bytes_;
-};
 
 __aicore__ inline half HalfOf(int32_t value) {
   return static_cast<half>(static_cast<float>(value));
@@ -90,4 +79,4 @@ __aicore__ inline void Widen(const Lanes& to, const LocalTensor<Byte>& from, con
   Convert(to, As<half>(through), count);
 }
 
-}  // namespace hans_npu::dense
+}  // namespace hans_npu::dense::on_a2

@@ -7,10 +7,10 @@
 #include "hans_npu/split.h"
 #include "kernel_operator.h"
 #include "op_kernel/common/sync.h"
-#include "op_kernel/dense/encode_map.h"
-#include "op_kernel/dense/offsets.h"
+#include "op_kernel/dense/a2/encode_map.h"
+#include "op_kernel/dense/a2/offsets.h"
 
-namespace hans_npu::dense::encoding {
+namespace hans_npu::dense::on_a2::encoding {
 
 // A part is 16 bits of a word, so two planes, or all of a one-byte word. UB cannot hold a block of
 // wide words, so it is read once for each part.
@@ -30,7 +30,7 @@ class Dealer {
     FillBlock(ub.Get<HalfTopPlaneMask>(), 0x7C07);
   }
 
-  // Every part of these blocks must then be read, in order.
+  // Every plane of these blocks must then be reached, in order.
   __aicore__ inline void Start(const Share& blocks) {
     next_block_ = blocks.begin;
     end_block_ = blocks.end;
@@ -38,7 +38,9 @@ class Dealer {
     FetchNext();
   }
 
-  __aicore__ inline void ReadPart(uint64_t block, uint32_t part) {
+  __aicore__ inline void Reach(uint64_t block, uint32_t plane) {
+    if (plane % 2 != 0) return;
+    const uint32_t part = plane / 2;
     const uint32_t words = WordsInBlock(words_, block);
     const Lanes parts = ub_.Get<PartsAndBeyond>();
     for (uint32_t at = 0; at < words; at += TileWords()) {
@@ -139,4 +141,4 @@ class Dealer {
   uint32_t next_at_ = 0;
 };
 
-}  // namespace hans_npu::dense::encoding
+}  // namespace hans_npu::dense::on_a2::encoding

@@ -6,11 +6,11 @@
 #include "hans_npu/dense_format.h"
 #include "kernel_operator.h"
 #include "op_kernel/common/sync.h"
-#include "op_kernel/dense/decode_map.h"
-#include "op_kernel/dense/offsets.h"
-#include "op_kernel/dense/shuffle.h"
+#include "op_kernel/dense/a2/decode_map.h"
+#include "op_kernel/dense/a2/offsets.h"
+#include "op_kernel/dense/a2/shuffle.h"
 
-namespace hans_npu::dense::decoding {
+namespace hans_npu::dense::on_a2::decoding {
 
 // Where a plane below the top one lies in global memory, decoded.
 struct LowerPlane {
@@ -184,4 +184,4 @@ class Joiner {
   OutputRing<uint8_t, 1> output_;
 };
 
-}  // namespace hans_npu::dense::decoding
+}  // namespace hans_npu::dense::on_a2::decoding

@@ -5,12 +5,13 @@
 
 #include "hans_npu/dense_plan.h"
 #include "op_kernel/common/ub.h"
+#include "op_kernel/dense/a2/steps.h"
+#include "op_kernel/dense/ledger.h"
 #include "op_kernel/dense/staging.h"
 
-namespace hans_npu::dense::encoding {
+namespace hans_npu::dense::on_a2::encoding {
 
 constexpr uint32_t kTileBytes = kBlockWords;
-constexpr uint32_t kRelayBytes = kBlockWords * sizeof(int16_t);
 
 // Steps pass a plane between List and Scratch, which never share a bank.
 using Input = Region<uint8_t, 2 * kTileBytes, UbStart>;
@@ -32,17 +33,11 @@ using SecondPlaneMask = Region<int16_t, kLanesPerBlock, Kept>;
 using HalfTopPlaneMask = Region<int16_t, kLanesPerBlock, SecondPlaneMask>;
 using Two = Region<int16_t, kLanesPerBlock, HalfTopPlaneMask>;
 
-// What the scalar unit writes or reads.
-using OwnSize = Region<uint64_t, 1, Two>;
-using SlabSizes = Region<uint64_t, kMaxEncodeCores, OwnSize>;
-using IndexEntries = Region<uint64_t, kMaxShareBlocks, SlabSizes>;
-using Header = Region<uint64_t, kHeaderBytes / sizeof(uint64_t), IndexEntries>;
-using Padding = Region<uint64_t, 1, Header>;
-using StreamSize = Region<uint64_t, 1, Padding>;
+using Books = Ledger<Two>;
 
 // Between rounds, when the vector unit is idle.
 using Relay = Region<uint8_t, 2 * kRelayBytes, NextBanks<List>>;
 
-using Memory = Ub<StreamSize>;
+using Memory = Ub<Books::StreamSize>;
 
-}  // namespace hans_npu::dense::encoding
+}  // namespace hans_npu::dense::on_a2::encoding

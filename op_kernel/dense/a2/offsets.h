@@ -6,9 +6,9 @@
 #include "hans_npu/dense_format.h"
 #include "kernel_operator.h"
 #include "op_kernel/common/sync.h"
-#include "op_kernel/dense/steps.h"
+#include "op_kernel/dense/a2/steps.h"
 
-namespace hans_npu::dense {
+namespace hans_npu::dense::on_a2 {
 
 class Offsets {
  public:
@@ -56,4 +56,4 @@ class Offsets {
   int16_t only_ = 0;
 };
 
-}  // namespace hans_npu::dense
+}  // namespace hans_npu::dense::on_a2

@@ -4,9 +4,9 @@
 #include <cstdint>
 
 #include "kernel_operator.h"
-#include "op_kernel/dense/decode_map.h"
+#include "op_kernel/dense/a2/decode_map.h"
 
-namespace hans_npu::dense::decoding {
+namespace hans_npu::dense::on_a2::decoding {
 
 // Has DropLanes drop this many, fewer than a block's, once a barrier has passed.
 __aicore__ inline void SetLanesToDrop(Memory& ub, uint32_t lanes) {
@@ -66,4 +66,4 @@ __aicore__ inline void Interleave(const Lanes& to, const Lanes& from, const Lane
   }
 }
 
-}  // namespace hans_npu::dense::decoding
+}  // namespace hans_npu::dense::on_a2::decoding

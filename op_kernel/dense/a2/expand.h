@@ -10,11 +10,11 @@
 #include "hans_npu/dense_format.h"
 #include "kernel_operator.h"
 #include "op_kernel/common/sync.h"
-#include "op_kernel/dense/decode_map.h"
-#include "op_kernel/dense/ranks.h"
-#include "op_kernel/dense/shuffle.h"
+#include "op_kernel/dense/a2/decode_map.h"
+#include "op_kernel/dense/a2/ranks.h"
+#include "op_kernel/dense/a2/shuffle.h"
 
-namespace hans_npu::dense::decoding {
+namespace hans_npu::dense::on_a2::decoding {
 
 using Halves = LocalTensor<half>;
 
@@ -256,4 +256,4 @@ class Expander {
   uint8_t rest_byte_ = 0;
 };
 
-}  // namespace hans_npu::dense::decoding
+}  // namespace hans_npu::dense::on_a2::decoding
