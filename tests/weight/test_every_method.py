@@ -28,6 +28,9 @@ REFUSED = {
     *("apply_", "map_", "map2_", "as_strided_", "resize_", "resize_as_", "set_", "squeeze_"),
     *("swapaxes_", "swapdims_", "t_", "transpose_", "unsqueeze_"),
 }
+# Of plain tensors: a view of another dtype takes on the inference mode around it, and `index` of
+# a scalar never returns.
+QUIRKS = {("bits", "is_inference"), ("one value", "index")}
 
 
 def arguments_for(x):
@@ -79,8 +82,7 @@ def test_every_method_gives_what_a_plain_tensor_gives_or_refuses(case, mode):
     values = torch.rand(shape, generator=torch.Generator().manual_seed(0)).add(0.1).to(dtype)
     seen, candidates = {"same": set(), "refused": set()}, arguments_for(view(values))
     wrong = {}
-    # Unlike torch's other views, one of another dtype takes on the inference mode around it.
-    for name in (name for name in NAMES if (case, name) != ("bits", "is_inference")):
+    for name in (name for name in NAMES if (case, name) not in QUIRKS):
         for arguments in _accepted(name, view, values, candidates):
             ours, theirs = twins(values, codec, exact=True, transposed=transposed)
             try:
