@@ -78,7 +78,10 @@ def test_twenty_updates_give_the_trainers_model(tmp_path, family, compressed, ar
     served = packed(folder) if compressed else folder
     before, shares, after = in_a_process(update, served, folder, 20, **arguments)
     assert before != after == expected_after(folder, 20, compressed, **arguments)
-    assert 0.6 < shares[0] < 0.75 and max(shares[1:]) < 0.025
+    # A layer that vLLM reloads is fetched whole by each worker.
+    workers = arguments.get("tensor_parallel_size", 1)
+    assert 0.6 < shares[0] < (0.75 if workers == 1 else 0.9)
+    assert max(shares[1:]) < 0.025 * workers
 
 
 def fail_in_every_way(folder):
