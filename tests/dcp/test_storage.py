@@ -89,7 +89,7 @@ def test_a_save_replaces_the_last_only_when_it_finishes(tmp_path, monkeypatch):
     with refusal("overwrite is False"):
         save({"x": torch.zeros(4)}, tmp_path, overwrite=False)
     with monkeypatch.context() as patch, refusal("Bad file descriptor"):
-        patch.setattr(_writer, "_sync_folder", lambda _: os.fstat(-1))
+        patch.setattr(_writer, "sync", lambda _: os.fstat(-1))
         save({"x": torch.zeros(4)}, tmp_path)
     assert rebuilt(tmp_path)["x"].eq(1).all()
     save({"x": torch.full((4,), 2)}, tmp_path)

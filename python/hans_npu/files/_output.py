@@ -46,7 +46,7 @@ def publish(new: Path, target: Path, *, durable: bool) -> None:
     if durable:
         for path in (*new.rglob("*"), new):
             if not path.is_symlink():
-                _sync(path)
+                sync(path)
     if new == target:
         return
     work = new.parent
@@ -60,7 +60,7 @@ def publish(new: Path, target: Path, *, durable: bool) -> None:
         new.replace(target)
     if durable:
         with contextlib.suppress(PermissionError):  # A folder that can be written but not read.
-            _sync(work.parent)
+            sync(work.parent)
 
 
 def require_no_loop(target: Path) -> None:
@@ -173,7 +173,7 @@ def _move_contents(source: Path, to: Path, but: Path | None = None) -> None:
             path.rename(to / path.name)
 
 
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -16,6 +16,7 @@ from xxhash import xxh3_64_intdigest
 
 from hans_npu._core import CorruptDataError
 from hans_npu.compressed import compress, serialised
+from hans_npu.files._output import sync
 from hans_npu.integrations.dcp import _index
 from hans_npu.integrations.dcp._folder import Folder, finished
 from hans_npu.integrations.dcp._index import Entry, Index, Piece
@@ -73,9 +74,9 @@ class CompressedWriter(Folder, StorageWriter):
         with open(partial, "wb") as file:
             file.write(packed)
             _sync(file)
-        _sync_folder(self.path)
+        sync(self.path)
         partial.replace(self.path / _index.NAME)
-        _sync_folder(self.path)
+        sync(self.path)
         for path in self.path.iterdir():
             if _index.DATA_NAME.fullmatch(path.name) and path.name not in files:
                 path.unlink(missing_ok=True)
@@ -132,11 +133,3 @@ def _index_of(metadata: Metadata, results: list[list[WriteResult]]) -> Index:
 def _sync(file: BinaryIO) -> None:
     file.flush()
     os.fsync(file.fileno())
-
-
-def _sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
