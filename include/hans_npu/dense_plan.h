@@ -44,7 +44,7 @@ struct DecodePlan {
   uint64_t cores;
 };
 
-// Each core has room in the workspace for all of a block's planes but the top one.
+// On an A2, each core has room in the workspace for all of a block's planes but the top one.
 HANS_NPU_SHARED uint64_t SparePlanesAt(const Layout& layout, uint32_t core) {
   return uint64_t{core} * (layout.word_bytes - 1) * kBlockWords;
 }

@@ -16,11 +16,11 @@ namespace hans_npu::dense::on_a950::encoding {
 __simd_vf__ inline void InvertAlphabet(BytePointer ranks, BytePointer alphabet) {
   constexpr uint16_t kPairs = kLanes / 2;
   Reg::MaskReg all = Reg::CreateMask<uint8_t>();
-  for (uint16_t half = 0; half < 2; ++half) {
+  for (uint16_t part = 0; part < 2; ++part) {
     Bytes bytes;
     Reg::RegTensor<int16_t> places;
-    Reg::LoadAlign<uint8_t, Reg::LoadDist::DIST_UNPACK_B8>(bytes, alphabet + half * kPairs);
-    Reg::Arange(places, static_cast<int16_t>(half * kPairs));
+    Reg::LoadAlign<uint8_t, Reg::LoadDist::DIST_UNPACK_B8>(bytes, alphabet + part * kPairs);
+    Reg::Arange(places, static_cast<int16_t>(part * kPairs));
     Reg::Scatter(ranks, View<Bytes>(places), View<Pairs>(bytes), all);
   }
 }
