@@ -83,7 +83,9 @@ def test_its_linear_layers_embedding_and_head(folder, options):
 
     def step(model):
         x, block = model.model.embed_tokens(ids), model.model.layers[0]
-        x = x + block.self_attn.o_proj(block.self_attn.qkv_proj(x)[0][:, :256].contiguous())[0]
+        for layer in (block.self_attn.qkv_proj, block.self_attn.o_proj):
+            layer.return_bias = False
+            x = layer(x)[:, :256].contiguous()
         return model.lm_head.quant_method.apply(model.lm_head, x)
 
     assert type(model.model.layers[0].self_attn.qkv_proj).__name__ == "AscendQKVParallelLinear"
@@ -92,7 +94,7 @@ def test_its_linear_layers_embedding_and_head(folder, options):
 
 @OPTIONS
 @pytest.mark.parametrize("name", ["qwen3_moe", "gpt_oss"])
-def test_its_experts_eager_and_in_a_captured_graph(folder, name, options):
+def test_its_experts(folder, name, options):
     plain, small = [(experts_of(m), config) for m, config in both(folder(name), options)]
     assert isinstance(small[0].w13_weight, CompressedWeight)
     assert_same_parameters(small[0], plain[0])
@@ -101,13 +103,21 @@ def test_its_experts_eager_and_in_a_captured_graph(folder, name, options):
         result, expected = (run_experts(*each, x, ids, group_list_type) for each in (small, plain))
         assert_agree(result, expected, options)
 
+
+def test_a_graph_captures_the_experts_product(folder):
+    model, _ = load(folder("qwen3_moe") / "small", model_loader_extra_config=FLAT)
+    x, sizes = tokens(2), torch.tensor([0, 1, 0, 1, 0, 0, 0, 0]).npu()
+
+    def product(weight):
+        form = {"split_item": 2, "group_type": 0, "group_list_type": 1}
+        return torch.ops.npu.npu_grouped_matmul(x=[x], weight=[weight], group_list=sizes, **form)[0]
+
     graph = torch.npu.NPUGraph()
     with torch.npu.graph(graph):
-        result = run_experts(*small, x, ids)
-    x.copy_(tokens(1, seed=1))
-    ids.copy_(torch.tensor([[0, 2]]))
+        result = product(experts_of(model).quant_method._operands[0])
+    sizes.copy_(torch.tensor([0, 0, 0, 0, 0, 2, 0, 0]))
     graph.replay()
-    assert_agree(result, run_experts(*plain, x, ids), options)
+    assert_agree(result, product(experts_of(model).w13_weight.decoded()), FLAT)
 
 
 def test_its_latent_attention_finds_plain_weights(folder):
@@ -177,5 +187,5 @@ def test_the_names_that_we_look_for_are_its_own():
     for name in _releases.ASCEND_WRAPPERS_THAT_CALL_THE_METHOD & set(vars(linear_op)):
         source = inspect.getsource(getattr(linear_op, name))
         assert "quant_method.apply(" in source and ".weight" not in source, name
-    for path in (*_releases.ASCEND_SETTINGS_FOR_PLAIN_EXPERTS, "xlite_graph_config.enabled"):
+    for path in ("enable_fused_mc2", "xlite_graph_config.enabled"):  # Those of both releases.
         assert all(name in inspect.getsource(ascend_config) for name in path.split("."))

@@ -13,6 +13,7 @@ import simulated_card
 import torch
 from torch.nn import functional
 
+_meeting = tempfile.TemporaryDirectory()  # Each new group meets there too.
 _operators = torch.library.Library("npu", "IMPL")
 
 
@@ -37,6 +38,8 @@ def _swiglu(x, dim=-1):
 _operators.impl("npu_grouped_matmul", _grouped_matmul, "PrivateUse1")
 _operators.impl("npu_swiglu", _swiglu, "PrivateUse1")
 assert simulated_card.LIBRARY
+# The stand-in has no events. These order a second stream, which no case has.
+torch.npu.Stream.record_event = lambda stream: None
 
 # 0.35 imports these for linear attention, which no case has. They need CANN and torchvision.
 for name in ("fla_npu", "fla_npu.ops", "fla_npu.ops.ascendc"):
@@ -66,12 +69,14 @@ def load(folder, **arguments):
 
     clear_ascend_config()
     config = configured(folder, **arguments)
-    with set_current_vllm_config(config), tempfile.TemporaryDirectory() as meeting:
+    with set_current_vllm_config(config):
         torch.npu.set_device(0)
         init_ascend_config(config)
         register_ascend_customop(config)
         if not torch.distributed.is_initialized():
-            distributed.init_distributed_environment(1, 0, f"file://{meeting}/store", 0, "gloo")
+            distributed.init_distributed_environment(
+                1, 0, f"file://{_meeting.name}/store", 0, "gloo"
+            )
         distributed.destroy_model_parallel()  # Only a mixture gets a group for its experts.
         distributed.ensure_model_parallel_initialized(1, 1)
         return get_model(vllm_config=config), config
@@ -88,7 +93,7 @@ class SortedByExpert:
         order = ids.flatten().float().argsort()
         sizes = (ids.view(-1, 1) == torch.arange(self.experts, device=x.device)).sum(0)
         return types.SimpleNamespace(
-            hidden_states=torch.cat([x[order // ids.shape[1]], x[:1]]),
+            hidden_states=torch.cat([x.index_select(0, order // ids.shape[1]), x[:1]]),
             group_list=sizes if self.group_list_type == 1 else sizes.cumsum(0),
             group_list_type=self.group_list_type,
             dynamic_scale=None,
@@ -97,7 +102,7 @@ class SortedByExpert:
         )
 
     def token_combine(self, hidden_states, combine_metadata):
-        return hidden_states[combine_metadata.order.float().argsort()]
+        return hidden_states.index_select(0, combine_metadata.order.float().argsort())
 
 
 def run_experts(layer, config, x, ids, group_list_type=1):

@@ -91,13 +91,13 @@ class Operand:
         # No more experts have rows than there are rows. Those that have come first, in their order.
         experts = torch.arange(len(sizes), device=sizes.device)
         rank = (experts + len(sizes) * (sizes == 0)).float()
-        chosen = rank.topk(min(len(rows), len(sizes)), largest=False).indices
+        chosen = rank.sort().indices[: len(rows)]
         return theirs(
             x=x,
             weight=[codec_named(stored.codec).gather(stored, chosen, status).mT.contiguous()],
-            bias=None if bias is None else [bias[0][chosen]],
+            bias=None if bias is None else [bias[0].index_select(0, chosen)],
             split_item=split_item,
             group_list_type=_COUNTS,
             group_type=group_type,
-            group_list=sizes[chosen],
+            group_list=sizes.index_select(0, chosen),
         )

@@ -95,7 +95,7 @@ ASCEND_SETTINGS_FOR_PLAIN_WEIGHTS = (
     "weight_prefetch_config.enabled",
     "expert_offload_config.enabled",  # 0.35
 )
-# And those that work on the experts' alone.
+# And those that work on the experts' alone. 0.35 has vLLM's load balancing in place of its own.
 ASCEND_SETTINGS_FOR_PLAIN_EXPERTS = ("enable_fused_mc2", "eplb_config.dynamic_eplb")
 
 
