@@ -85,7 +85,8 @@ class _Tracer(TorchDispatchMode):
             and dtype == x.dtype == to.dtype == slot.dtype
             and x.shape == to.shape
             and to.is_contiguous()
-            and to.is_meta
+            # vLLM leaves biases where they are. `first` must count from their start too.
+            and getattr(slot.layer, slot.name).storage_offset() == 0
         )
         cut = Cut.showing(name, x) if is_plain else None
         return Write(slot, sources, to.numel(), cut, int(to.storage_offset()))
