@@ -1,4 +1,4 @@
-// The stand-in's streams, launches and graphs.
+// The stand-in's streams, events, launches and graphs.
 #include <atomic>
 #include <utility>
 #include <vector>
@@ -72,6 +72,25 @@ aclError aclrtSynchronizeStream(aclrtStream stream) {
 
 aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t) {
   return aclrtSynchronizeStream(stream);
+}
+
+// These: event.cpp. Work here is done at once, so an event is complete as soon as it is recorded.
+aclError aclrtCreateEventWithFlag(aclrtEvent* event, uint32_t) { return Give(event, new char); }
+aclError aclrtCreateEventExWithFlag(aclrtEvent* event, uint32_t) { return Give(event, new char); }
+
+aclError aclrtSynchronizeEvent(aclrtEvent event) {
+  return event == nullptr ? ACL_ERROR_INVALID_PARAM : ACL_SUCCESS;
+}
+
+aclError aclrtRecordEvent(aclrtEvent event, aclrtStream) { return aclrtSynchronizeEvent(event); }
+
+aclError aclrtQueryEventStatus(aclrtEvent, aclrtEventRecordedStatus* status) {
+  return Give(status, ACL_EVENT_RECORDED_STATUS_COMPLETE);
+}
+
+aclError aclrtDestroyEvent(aclrtEvent event) {
+  delete static_cast<char*>(event);
+  return ACL_SUCCESS;
 }
 
 // device.cpp. All work here is done already.
