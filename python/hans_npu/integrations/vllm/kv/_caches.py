@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import torch
 
 from hans_npu._runtime import ties
-from hans_npu._runtime.memory import as_integers, empty
+from hans_npu._runtime.memory import as_integers, copy_bits, empty
 
 Layer = torch.Tensor | Sequence[torch.Tensor | None]
 
@@ -57,7 +57,7 @@ class Caches:
         )
         parts = self.empty(len(ids))
         for view, columns in self._beside(parts):
-            columns.copy_(view.index_select(0, index))
+            copy_bits(columns, view.index_select(0, index))
         return parts
 
     def scatter(self, parts: list[torch.Tensor], ids: list[int]) -> None:
