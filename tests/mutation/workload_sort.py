@@ -14,8 +14,8 @@ def _values(rows, length, dtype):
     return x
 
 
-def _sort(x, cores=1, descending=False):
-    with hans_npu.simulate(cores=cores):
+def _sort(x, cores=1, descending=False, soc="Ascend910B1"):
+    with hans_npu.simulate(soc, cores):
         torch.ops.hans.sort(x, -1, descending)
 
 
@@ -35,3 +35,8 @@ def run_long_rows_shared_and_then_its_own():
 
 def run_three_passes_over_sorted_values():
     _sort(_values(1, 70_000, torch.float32).sort().values, cores=3)
+
+
+def run_on_a_950():
+    _sort(_values(3, 2100, torch.float16), soc="Ascend950PR")
+    _sort(_values(3, 4500, torch.float32), cores=2, soc="Ascend950PR")

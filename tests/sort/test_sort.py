@@ -132,9 +132,9 @@ def test_a_row_past_the_limit_is_refused_before_it_is_copied(kernel_backend):
 
 @pytest.mark.parametrize("cores", [1, 40, 48])
 @pytest.mark.parametrize("shape", [(100, 70), (50, 2100), (1, 35_000), (50, 4200)])
-def test_any_number_of_cores(cores, shape):
+def test_any_number_of_cores(soc, cores, shape):
     x = sample("special", shape, torch.bfloat16)
-    with hans_npu.simulate(cores=cores) as simulation:
+    with hans_npu.simulate(soc, cores) as simulation:
         values, indices = sort(x)
     assert simulation.cost.warnings == []
     assert torch.equal(indices, x.sort(stable=True).indices)
