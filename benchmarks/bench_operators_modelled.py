@@ -7,6 +7,8 @@ import torch
 import hans_npu
 from benchmarks.harness import at_least, at_most, print_table
 from hans_npu import _sim
+from hans_npu.simulator.cost import Cost
+from hans_npu.simulator.simulation import DEFAULT_SOC
 
 BANDWIDTH_TARGET = 0.8
 TARGET_FROM_ROW_BYTES = 512
@@ -14,25 +16,35 @@ SORT_TARGET = 1.5
 INPUT_BYTES = 16 << 20
 
 
-def _repeat(name: str, shape: tuple[int, int, int], count: int | None) -> list[str]:
-    """`shape` is (batches, rows, row bytes). No count draws one from 0 to 8 for each row."""
+def model_repeat(
+    soc: str, shape: tuple[int, int, int], count: int | None
+) -> tuple[Cost, int, float]:
+    """The cost, the output's bytes and the share of the bandwidth bound.
+
+    `shape` is (batches, rows, row bytes). No count draws one from 0 to 8 for each row.
+    """
     random = torch.Generator().manual_seed(0)
     x = torch.randint(256, shape, dtype=torch.uint8, generator=random)
     repeats = count or torch.randint(9, shape[1:2], generator=random)
     expected = torch.ops.hans.repeat_interleave(x, repeats, 1)
-    with hans_npu.simulate() as sim:
+    with hans_npu.simulate(soc) as sim:
         out = torch.ops.hans.repeat_interleave(x, repeats, 1, expected.shape[1])
     if not torch.equal(out, expected):
-        raise AssertionError(f"the kernel differs from the CPU code on {name}")
+        raise AssertionError(f"the kernel differs from the CPU code on {shape}")
     # Each row that has a copy is read once, as is each count.
     read = x.nbytes
     if isinstance(repeats, torch.Tensor):
         read = int(repeats.count_nonzero()) * shape[0] * shape[2] + repeats.nbytes
-    share = (read + out.nbytes) / _sim.MEMORY_BYTES_PER_SECOND / sim.cost.seconds
+    share = (read + out.nbytes) / _sim.memory_bytes_per_second(soc) / sim.cost.seconds
+    return sim.cost, out.nbytes, share
+
+
+def _repeat(name: str, shape: tuple[int, int, int], count: int | None) -> list[str]:
+    cost, written, share = model_repeat(DEFAULT_SOC, shape, count)
     return [
         name,
         str(count or "0 to 8"),
-        f"{sim.cost.gb_per_s(out.nbytes):.0f}",
+        f"{cost.gb_per_s(written):.0f}",
         at_least(share, BANDWIDTH_TARGET) if shape[2] >= TARGET_FROM_ROW_BYTES else f"{share:.2f}x",
     ]
 
@@ -48,9 +60,9 @@ def _repeat_rows() -> list[list[str]]:
     return rows
 
 
-def _sort(rows: int, length: int, dtype: torch.dtype) -> list[str]:
+def sort_row(rows: int, length: int, dtype: torch.dtype, soc: str = DEFAULT_SOC) -> list[str]:
     x = torch.randn(rows, length, generator=torch.Generator().manual_seed(0)).to(dtype)
-    with hans_npu.simulate() as sim:
+    with hans_npu.simulate(soc) as sim:
         indices = torch.ops.hans.sort(x, -1, True)[1]
     if not torch.equal(indices, x.sort(dim=-1, descending=True, stable=True).indices):
         raise AssertionError(f"the kernel differs from torch on {rows} rows of {length}")
@@ -76,5 +88,5 @@ def run() -> None:
     print_table(
         "sort, modelled on 48 cores",
         ["Input", "Microseconds", "G values/s", "Times the Sort32 and MrgSort bound"],
-        (_sort(*shape, dtype) for shape in shapes for dtype in (torch.bfloat16, torch.float32)),
+        (sort_row(*shape, dtype) for shape in shapes for dtype in (torch.bfloat16, torch.float32)),
     )

@@ -89,6 +89,10 @@ PYBIND11_MODULE(_sim, module) {
   module.def("launch", &hans_npu::sim::Launch);
   module.def("kernel_names", &hans_npu::sim::KernelNames,
              py::arg("arch") = static_cast<uint32_t>(hans_npu::Arch::kA2));
+  module.def("memory_bytes_per_second", [](const std::string& soc) {
+    const hans_npu::sim::Rates of_part = hans_npu::sim::RatesOf(hans_npu::PartNamed(soc));
+    return of_part.memory_bytes_per_cycle * of_part.cycles_per_second;
+  });
   // Of the default part.
   const hans_npu::sim::Rates rates = hans_npu::sim::RatesOf(hans_npu::kParts[0]);
   module.attr("L2_BYTES_PER_SECOND") = rates.l2_bytes_per_cycle * rates.cycles_per_second;

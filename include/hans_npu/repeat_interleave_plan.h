@@ -14,7 +14,7 @@ constexpr uint32_t kCountGroup = 64;
 // Each core publishes the sum of its slice of the counts in a block of the workspace.
 constexpr uint32_t kMaxCores = 64;
 
-// Narrow rows are gathered lane by lane, this many lanes at a time.
+// On an A2, narrow rows are gathered lane by lane, this many lanes at a time.
 constexpr uint32_t kTileLanes = 4096;
 // Batches are packed into a tile only up to this many rows, which scalar code may have to walk.
 constexpr uint32_t kMaxPackedRows = 512;
@@ -33,7 +33,7 @@ struct Plan {
   uint32_t count_bytes;  // 4 or 8, or 0 if there is no tensor and the one count is `total`.
   uint32_t piece_bytes;  // Rows are cut into pieces of this size, the last maybe shorter.
   uint32_t lane_bytes;   // Narrow rows only: 4, 2 or 1.
-  uint32_t packed;       // Narrow rows only: whole batches in a tile, or 0 if they are cut up.
+  uint32_t packed;       // Narrow rows on an A2: whole batches in a tile, or 0 if they are cut up.
 };
 
 }  // namespace hans_npu::repeat

@@ -15,6 +15,8 @@ constexpr uint64_t kLeastShareBytes = 8192;
 constexpr uint64_t kMostCountsUnshared = 2 * kCountTile;
 // Gather's cost grows with a row's lanes; a block copy's is nearly the same for any short row.
 constexpr uint64_t kMostNarrowLanes = 32;
+// With this many batches each, cores are level enough without cutting one.
+constexpr uint64_t kLeastWholeBatches = 8;
 
 uint32_t LaneBytes(uint64_t row_bytes) { return row_bytes % 4 == 0 ? 4 : 2 - row_bytes % 2; }
 
@@ -39,6 +41,21 @@ uint32_t BatchesPerTile(const Plan& plan) {
   return fitting > 1 ? fitting : 0;
 }
 
+// These two name the kernel, and fill in what only it needs of the plan.
+const char* ChooseOnA2(const Problem& problem, Plan& plan) {
+  if (!IsNarrow(problem)) return WideKernel(plan.row_bytes);
+  plan.lane_bytes = LaneBytes(plan.row_bytes);
+  plan.packed = BatchesPerTile(plan);
+  return "repeat_narrow_rows";
+}
+
+const char* ChooseOnA950(Plan& plan) {
+  if (plan.row_bytes > a950::kRegisterBytes) return "repeat_wide_rows_by_loop";
+  if (plan.rows == 1) return "repeat_narrow_rows_evenly";
+  plan.lane_bytes = 2 - plan.row_bytes % 2;  // Gather fills a register with either 2 or 4.
+  return "repeat_narrow_rows";
+}
+
 }  // namespace
 
 Launch Tile(const Problem& problem, const Chip& chip) {
@@ -59,14 +76,12 @@ Launch Tile(const Problem& problem, const Chip& chip) {
   const uint64_t pieces = CeilDiv(plan.row_bytes, kMostPieceBytes);
   plan.piece_bytes =
       pieces == 1 ? plan.row_bytes : RoundUp(CeilDiv(plan.row_bytes, pieces), a2::kGmLineBytes);
-  const bool narrow = IsNarrow(problem);
-  if (narrow) {
-    plan.lane_bytes = LaneBytes(plan.row_bytes);
-    plan.packed = BatchesPerTile(plan);
-  }
+  const char* kernel = chip.arch == Arch::kA950 ? ChooseOnA950(plan) : ChooseOnA2(problem, plan);
 
   Work outputs{CeilDiv(plan.row_bytes, plan.piece_bytes) * plan.batches * plan.total};
-  outputs.grain = plan.packed != 0 ? plan.total : 1;
+  const bool has_batches_to_spare =
+      chip.arch == Arch::kA950 && plan.batches >= kLeastWholeBatches * used.vector_cores;
+  outputs.grain = plan.packed != 0 || has_batches_to_spare ? plan.total : 1;
   outputs.least_share = kLeastShareBytes / plan.piece_bytes;
   plan.outputs = SplitWork(outputs, used);
 
@@ -74,8 +89,7 @@ Launch Tile(const Problem& problem, const Chip& chip) {
   if (plan.rows <= kMostCountsUnshared) slices.least_share = plan.rows;
   plan.slices = SplitWork(slices, used);
 
-  return MakeLaunch(narrow ? "repeat_narrow_rows" : WideKernel(plan.row_bytes),
-                    std::max(plan.outputs.cores, plan.slices.cores), plan,
+  return MakeLaunch(kernel, std::max(plan.outputs.cores, plan.slices.cores), plan,
                     plan.slices.cores > 1 ? plan.slices.cores * a2::kBlockBytes : 0);
 }
 

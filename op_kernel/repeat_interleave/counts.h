@@ -1,8 +1,8 @@
 // The counts as a core sees them: one tile at a time, with the sum of each group in it.
 //
-// The vector unit has no 64-bit arithmetic and sums only floats. A float sum of counts that are not
-// negative is exact if it is below 2^24. Any other is redone by scalar code, which the millions of
-// rows of output pay for; negative counts are first made huge, so that they go that way too.
+// The vector unit has no 64-bit arithmetic, and sums them as floats. A float sum of counts that are
+// not negative is exact if it is below 2^24. Any other is redone by scalar code, which the millions
+// of rows of output pay for; negative counts are first made huge, so that they go that way too.
 #pragma once
 
 #include <cstdint>
@@ -18,11 +18,12 @@ namespace hans_npu::repeat {
 
 constexpr uint32_t kGroups = kCountTile / kCountGroup;
 static_assert(kCountGroup == kRepeatLanes<float>);
+constexpr float kExactBelow = 1 << 24;
 
 using RawCounts = Region<int64_t, kCountTile, UbStart>;
 using FloatCounts = Region<float, kCountTile, RawCounts>;
-using Penalties = Region<float, kCountTile, FloatCounts>;
-using GroupSums = Region<float, kGroups + 1, Penalties>;  // The tile's sum comes last.
+using CountScratch = Region<float, kCountTile, FloatCounts>;
+using GroupSums = Region<float, kGroups + 1, CountScratch>;  // The tile's sum comes last.
 using GroupPeaks = Region<float, kGroups, GroupSums>;
 using OwnSum = Region<uint64_t, kBlockLanes<uint64_t>, GroupPeaks>;
 using SliceSums = Region<uint64_t, kMaxCores * kBlockLanes<uint64_t>, OwnSum>;
@@ -33,19 +34,37 @@ struct Cursor {
   uint64_t taken;
 };
 
-class Counts {
+struct CountTensors {
+  LocalTensor<int64_t> raw;
+  LocalTensor<float> floats;
+  LocalTensor<float> scratch;
+  LocalTensor<float> sums;
+  LocalTensor<float> peaks;
+  LocalTensor<uint64_t> slice_sums;
+};
+
+// Some values at the start of a list.
+struct Leading {
+  uint32_t count;
+  uint32_t sum;
+};
+
+// `Sums` is the chip's vector work:
+//   SumTile fills floats, sums and peaks from raw.
+//   SumSlices returns the sum of slice_sums, or kExactBelow or more to leave it to scalar code.
+//   Search finds leading values that sum to at most a limit; scalar code goes on from there. The
+//   slices' sums are searched at the start of the scratch, where SumSlices may leave them.
+template <typename Sums>
+class CountsWith {
  public:
   template <typename Map>
-  __aicore__ inline Counts(Ub<Map>& ub, GM_ADDR counts, const Plan& plan)
+  __aicore__ inline CountsWith(Ub<Map>& ub, GM_ADDR counts, const Plan& plan)
       : gm_(counts),
         plan_(plan),
-        raw_(ub.template Get<RawCounts>()),
-        floats_(ub.template Get<FloatCounts>()),
-        penalties_(ub.template Get<Penalties>()),
-        sums_(ub.template Get<GroupSums>()),
-        peaks_(ub.template Get<GroupPeaks>()),
-        own_sum_(ub.template Get<OwnSum>()),
-        slice_sums_(ub.template Get<SliceSums>()) {}
+        tile_{ub.template Get<RawCounts>(),    ub.template Get<FloatCounts>(),
+              ub.template Get<CountScratch>(), ub.template Get<GroupSums>(),
+              ub.template Get<GroupPeaks>(),   ub.template Get<SliceSums>()},
+        own_sum_(ub.template Get<OwnSum>()) {}
 
   // Whether no count is negative and they sum to plan.total. Every core must call this, and all get
   // the same answer. The other methods rely on a yes.
@@ -61,8 +80,11 @@ class Counts {
       StoreBytes(workspace + core * a2::kBlockBytes, own_sum_, sizeof(uint64_t));
     }
     AscendC::SyncAll();
-    LoadBytes(slice_sums_, workspace, slices * a2::kBlockBytes);
+    LoadBytes(tile_.slice_sums, workspace, slices * a2::kBlockBytes);
     Fence<HardEvent::MTE2_S>();
+    const float estimate = Sums::SumSlices(tile_, slices);
+    if (estimate < kExactBelow)
+      return static_cast<uint64_t>(static_cast<int32_t>(estimate)) == plan_.total;
     uint64_t sum = 0;
     for (uint32_t slice = 0; slice < slices; ++slice) sum = Plus(sum, SliceSum(slice));
     return sum == plan_.total;
@@ -71,13 +93,22 @@ class Counts {
   // Where row `position` of a batch's output comes from. Rows with no copies may lie between.
   __aicore__ inline Cursor Find(uint64_t position) {
     if (plan_.rows == 1) return {0, position};
-    uint32_t slice = 0;
+    Cursor cursor = FindGroup(position);
+    Skip(cursor, FloatsFrom(cursor.row), kCountGroup, 1);
+    while (cursor.taken > 0 && At(cursor.row) <= cursor.taken) cursor.taken -= At(cursor.row++);
+    return cursor;
+  }
+
+  // The same, but only as far as the first row of its group.
+  __aicore__ inline Cursor FindGroup(uint64_t position) {
+    const Leading behind = Sums::Search(tile_, tile_.scratch, plan_.slices.cores, position);
+    position -= behind.sum;
+    uint32_t slice = behind.count;
     for (; slice + 1 < plan_.slices.cores && SliceSum(slice) <= position; ++slice) {
       position -= SliceSum(slice);
     }
     Cursor cursor{ShareOf(plan_.slices, slice).begin, position};
     SkipGroups(cursor);
-    while (cursor.taken > 0 && At(cursor.row) <= cursor.taken) cursor.taken -= At(cursor.row++);
     return cursor;
   }
 
@@ -85,13 +116,16 @@ class Counts {
   // from the cursor on must have one.
   __aicore__ inline void SkipGroups(Cursor& cursor) {
     while (plan_.rows > kCountGroup && cursor.row % kCountGroup == 0) {
-      if (cursor.row % kCountTile == 0 && TileSum(cursor.row) <= cursor.taken) {
-        cursor = {cursor.row + kCountTile, cursor.taken - TileSum(cursor.row)};
-      } else if (const uint64_t sum = GroupSum(cursor.row); sum <= cursor.taken) {
-        cursor = {cursor.row + kCountGroup, cursor.taken - sum};
-      } else {
-        return;
+      if (cursor.row % kCountTile == 0) {
+        if (TileSum(cursor.row) <= cursor.taken) {
+          cursor = {cursor.row + kCountTile, cursor.taken - TileSum(cursor.row)};
+          continue;
+        }
+        Skip(cursor, tile_.sums, CeilDiv(held_, kCountGroup), kCountGroup);
       }
+      const uint64_t sum = GroupSum(cursor.row);
+      if (sum > cursor.taken) return;
+      cursor = {cursor.row + kCountGroup, cursor.taken - sum};
     }
   }
 
@@ -102,7 +136,7 @@ class Counts {
   // These three take a group's first row. Rows past the last count as 0.
   __aicore__ inline uint64_t GroupSum(uint64_t row) {
     const uint32_t first = Fetch(row);
-    const float estimate = sums_.GetValue(first / kCountGroup);
+    const float estimate = tile_.sums.GetValue(first / kCountGroup);
     if (estimate < kExactBelow) return static_cast<int32_t>(estimate);
     uint64_t sum = 0;
     for (uint32_t at = first; at < Lesser(first + kCountGroup, held_); ++at)
@@ -110,12 +144,17 @@ class Counts {
     return sum;
   }
   __aicore__ inline float GroupPeak(uint64_t row) {
-    return peaks_.GetValue(Fetch(row) / kCountGroup);
+    return tile_.peaks.GetValue(Fetch(row) / kCountGroup);
   }
-  __aicore__ inline LocalTensor<float> FloatsFrom(uint64_t row) { return floats_[Fetch(row)]; }
+  __aicore__ inline LocalTensor<float> FloatsFrom(uint64_t row) { return tile_.floats[Fetch(row)]; }
 
  private:
-  static constexpr float kExactBelow = 1 << 24;
+  // Each of the sums is that of `rows` rows, from the cursor's on.
+  __aicore__ inline void Skip(Cursor& cursor, const LocalTensor<float>& sums, uint32_t count,
+                              uint32_t rows) const {
+    const Leading behind = Sums::Search(tile_, sums, count, cursor.taken);
+    cursor = {cursor.row + behind.count * rows, cursor.taken - behind.sum};
+  }
 
   // Stops just past the expected total, so it cannot wrap. A negative count is 2^63 or more here.
   __aicore__ inline uint64_t Plus(uint64_t sum, uint64_t more) const {
@@ -123,12 +162,12 @@ class Counts {
   }
 
   __aicore__ inline uint64_t Raw(uint32_t at) const {
-    return plan_.count_bytes == sizeof(int64_t) ? raw_.GetValue(at)
-                                                : As<int32_t>(raw_).GetValue(at);
+    return plan_.count_bytes == sizeof(int64_t) ? tile_.raw.GetValue(at)
+                                                : As<int32_t>(tile_.raw).GetValue(at);
   }
 
   __aicore__ inline uint64_t SliceSum(uint32_t slice) const {
-    return slice_sums_.GetValue(slice * kBlockLanes<uint64_t>);
+    return tile_.slice_sums.GetValue(slice * kBlockLanes<uint64_t>);
   }
 
   __aicore__ inline uint64_t SumSlice(uint32_t slice) {
@@ -141,7 +180,7 @@ class Counts {
 
   __aicore__ inline uint64_t TileSum(uint64_t row) {
     Fetch(row);
-    const float estimate = sums_.GetValue(kGroups);
+    const float estimate = tile_.sums.GetValue(kGroups);
     if (estimate < kExactBelow) return static_cast<int32_t>(estimate);
     uint64_t sum = 0;
     for (uint32_t at = 0; at < held_; at += kCountGroup) sum = Plus(sum, GroupSum(row + at));
@@ -157,43 +196,18 @@ class Counts {
   __aicore__ inline void LoadTile(uint64_t first) {
     first_ = first;
     held_ = static_cast<uint32_t>(Lesser<uint64_t>(kCountTile, plan_.rows - first));
-    const uint32_t groups = CeilDiv(held_, kCountGroup);
-    const uint32_t lanes = groups * kCountGroup;
     Fence<HardEvent::S_MTE2>();
-    LoadBytes(raw_, gm_ + first * plan_.count_bytes, held_ * plan_.count_bytes);
+    LoadBytes(tile_.raw, gm_ + first * plan_.count_bytes, held_ * plan_.count_bytes);
     Fence<HardEvent::MTE2_V>();
 
-    if (held_ < lanes) {
-      AscendC::Duplicate(floats_[lanes - kCountGroup], 0.0F, kCountGroup);
-      AscendC::PipeBarrier<PIPE_V>();
-    }
-    if (plan_.count_bytes == sizeof(int64_t)) {
-      AscendC::Cast(floats_, raw_, AscendC::RoundMode::CAST_RINT, held_);
-    } else {
-      AscendC::Cast(floats_, As<int32_t>(raw_), AscendC::RoundMode::CAST_RINT, held_);
-    }
-    AscendC::PipeBarrier<PIPE_V>();
-    AscendC::Muls(penalties_, floats_, -kExactBelow, lanes);
-    AscendC::PipeBarrier<PIPE_V>();
-    AscendC::Max(floats_, floats_, penalties_, lanes);
-    AscendC::PipeBarrier<PIPE_V>();
-    AscendC::WholeReduceSum(sums_, floats_, kCountGroup, groups, 1, 1, kRepeatBlocks);
-    AscendC::WholeReduceMax(peaks_, floats_, kCountGroup, groups, 1, 1, kRepeatBlocks,
-                            AscendC::ReduceOrder::ORDER_ONLY_VALUE);
-    AscendC::PipeBarrier<PIPE_V>();
-    AscendC::WholeReduceSum(sums_[kGroups], sums_, groups, 1, 1, 1, kRepeatBlocks);
+    Sums::SumTile(tile_, held_, plan_.count_bytes);
     Fence<HardEvent::V_S>();
   }
 
   GM_ADDR gm_;
   const Plan& plan_;
-  LocalTensor<int64_t> raw_;
-  LocalTensor<float> floats_;
-  LocalTensor<float> penalties_;
-  LocalTensor<float> sums_;
-  LocalTensor<float> peaks_;
+  CountTensors tile_;
   LocalTensor<uint64_t> own_sum_;
-  LocalTensor<uint64_t> slice_sums_;
   uint64_t first_ = 0;
   uint32_t held_ = 0;
 };

@@ -1,4 +1,4 @@
-// What both repeat_interleave kernels do: check the counts, then write this core's share of the
+// What all repeat_interleave kernels do: check the counts, then write this core's share of the
 // output. Sharing out the output, not the input, keeps the cores level whatever the counts are.
 #pragma once
 
@@ -51,7 +51,7 @@ template <typename Strategy>
 __aicore__ inline void Repeat(GM_ADDR x, GM_ADDR repeats, GM_ADDR out, GM_ADDR status,
                               GM_ADDR workspace, const Plan& plan) {
   Ub<typename Strategy::Map> ub;
-  Counts counts(ub, repeats, plan);
+  typename Strategy::Counts counts(ub, repeats, plan);
   if (!counts.AreValid(workspace)) {
     ZeroOutput(ub, out, plan);
     if (AscendC::GetBlockIdx() == 0) ReportBadData(status, ub.template Get<StatusWord>());

@@ -5,14 +5,24 @@
 
 #include "kernel_operator.h"
 #include "op_kernel/common/rows.h"
-#include "op_kernel/repeat_interleave/writers.h"
+#include "op_kernel/repeat_interleave/kernel.h"
 
 namespace hans_npu::repeat {
+
+// Rows start a block into an input tile, so that LaneWriter can aim just before the first.
+constexpr uint32_t kInputSlotBytes = a2::kBlockBytes + kTileBytes;
+using WideInputs = Region<uint8_t, 2 * kInputSlotBytes, Shared>;
+
+// One, if DMA cannot stride over a row.
+__aicore__ inline uint32_t RowsPerTile(const RowLayout& layout) {
+  return layout.gm_pitch > UINT32_MAX ? 1 : kTileBytes / layout.ub_pitch;
+}
 
 template <typename Writer>
 class WideRows {
  public:
   using Map = typename Writer::Map;
+  using Counts = typename Writer::Counts;
 
   __aicore__ inline WideRows(Ub<Map>& ub, Counts& counts, GM_ADDR x, GM_ADDR out, const Plan& plan,
                              uint64_t /*outputs*/)
@@ -24,7 +34,8 @@ class WideRows {
 
   __aicore__ inline void Write(const Patch& patch) {
     const uint64_t end = patch.position + patch.positions;
-    const uint64_t last_row = end == plan_.total ? plan_.rows - 1 : counts_.Find(end).row;
+    const uint64_t last_row =
+        Writer::kLoadsPastShare || end == plan_.total ? plan_.rows - 1 : counts_.Find(end).row;
     const Cursor start = counts_.Find(patch.position);
     Begin(patch, last_row);
     for (uint64_t batch = patch.batch; batch < patch.batch + patch.batches;) {
@@ -83,7 +94,7 @@ class WideRows {
   const Plan& plan_;
   Counts& counts_;
   GM_ADDR x_;
-  InputRing<uint8_t> inputs_;
+  typename Writer::Inputs inputs_;
   Writer writer_;
 
   // The patch in hand, and the tile of its input.

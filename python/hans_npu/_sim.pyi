@@ -5,6 +5,7 @@ L2_BYTES_PER_SECOND: float
 MEMORY_BYTES_PER_SECOND: float
 SORT_CYCLES_PER_ELEMENT: float
 
+def memory_bytes_per_second(soc: str) -> float: ...
 def kernel_names(arch: int = 2201) -> list[str]: ...
 def launch(
     name: str,

@@ -4,20 +4,27 @@ import torch
 
 import hans_npu
 
+SOCS = ["Ascend910B1", "Ascend950PR"]
 COUNTS = torch.randint(4, (9001,), generator=torch.Generator().manual_seed(0))
 COUNTS[[700, 830]] = 30
 
 
-def _repeat(batches, counts, row_bytes, surplus=0):
+def _repeat(batches, counts, row_bytes, surplus=0, cores=2):
     x = torch.ones(batches, len(counts), row_bytes, dtype=torch.uint8)
     status = torch.zeros(1, dtype=torch.int32)
-    with hans_npu.simulate(cores=2):
-        torch.ops.hans.repeat_interleave(x, counts, 1, int(counts.sum()) + surplus, status=status)
+    size = int(counts.sum()) + surplus
+    for soc in SOCS:
+        with hans_npu.simulate(soc, cores):
+            torch.ops.hans.repeat_interleave(x, counts, 1, size, status=status)
 
 
 def run_long_counts():
     _repeat(1, COUNTS, 1)
     _repeat(1, COUNTS, 4)
+
+
+def run_many_slices():
+    _repeat(1, COUNTS.repeat(2), 2, cores=9)
 
 
 def run_rows_of_several_lanes():
@@ -32,6 +39,7 @@ def run_packed_batches():
 def run_wide_rows():
     _repeat(2, COUNTS[:800], 130)
     _repeat(2, COUNTS[:800], 132)
+    _repeat(1, COUNTS[:600], 300)
     _repeat(1000, torch.tensor([3]), 256)
 
 

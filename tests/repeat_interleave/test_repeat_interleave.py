@@ -86,7 +86,33 @@ def test_agrees_with_torch_numpy_and_the_reference(backend, data):
 
 @pytest.mark.parametrize(
     "row_bytes",
-    [1, 2, 3, 4, 6, 8, 12, 16, 31, 32, 33, 62, 66, 128, 132, 512, 513, 768, 4100, 40_001, 40_004],
+    [
+        1,
+        2,
+        3,
+        4,
+        6,
+        8,
+        12,
+        16,
+        31,
+        32,
+        33,
+        62,
+        66,
+        128,
+        129,
+        132,
+        255,
+        256,
+        257,
+        512,
+        513,
+        768,
+        4100,
+        40_001,
+        40_004,
+    ],
 )
 def test_row_sizes(backend, row_bytes):
     rows = max(3, min(2200, 100_000 // row_bytes))
@@ -95,7 +121,7 @@ def test_row_sizes(backend, row_bytes):
     check(backend, x, 3, 1)
 
 
-@pytest.mark.parametrize("row_bytes", [1, 4, 6, 40, 200])
+@pytest.mark.parametrize("row_bytes", [1, 4, 6, 40, 131, 200])
 @pytest.mark.parametrize("rows", [1, 2, 64, 65, 600])
 def test_many_small_batches(backend, rows, row_bytes):
     counts = draw_counts(rows, 4, seed=rows)
@@ -120,15 +146,22 @@ def test_long_counts_with_stretches_of_zeros(backend, row_bytes, count_dtype):
     check(backend, noise((2, 30_001, row_bytes)), counts, 1, sized=True)
 
 
-@pytest.mark.parametrize("limit", [15, 16, 17, 100])
+@pytest.mark.parametrize("limit", [15, 16, 17, 100, 128, 129])
 def test_counts_around_the_vector_path_limit(backend, limit):
     check(backend, noise((1500,), torch.float32), draw_counts(1500, limit))
     check(backend, noise((200,), torch.int64), torch.full((200,), limit))
 
 
+@pytest.mark.parametrize("row_bytes", [1, 3, 100, 256])
+@pytest.mark.parametrize("count", [1, 2, 85, 86, 257])
+def test_one_count_around_what_a_register_holds(backend, count, row_bytes):
+    check(backend, noise((3 + 100_000 // (count * row_bytes), row_bytes)), count, 0)
+
+
 def test_counts_that_float32_cannot_sum(backend):
     counts = torch.tensor([3, 2**24 + 1, 0, 5])
     check(backend, noise((4,)), counts, sized=True)
+    check(backend, noise((20_000,)), with_count(20_000, 9000, 2**24 - 9001), sized=True)
 
 
 def test_cases_from_the_torch_documentation(backend):
@@ -187,6 +220,8 @@ BAD_COUNTS = [
     (torch.tensor([3]), 2),
     (with_count(9000, 8999, -1), 8998),
     (with_count(9000, 4000, 2**40 + 1), 9000),
+    (with_count(20_000, 19_000, 2), 20_000),
+    (with_count(20_000, 19_000, 2**32 + 1), 20_000),
 ]
 
 
@@ -225,22 +260,22 @@ def test_status_is_one_int32_of_its_own(backend):
     "shape",
     [(1, 100_000, 1), (2, 9000, 12), (900, 30, 4), (3, 700, 200), (3, 700, 96), (1, 5, 50_000)],
 )
-def test_any_number_of_cores(cores, shape):
+def test_any_number_of_cores(soc, cores, shape):
     x, counts = noise(shape), draw_counts(shape[1], 5)
     counts[3] = 40
     for repeats in (counts, 2):
-        with hans_npu.simulate(cores=cores):
+        with hans_npu.simulate(soc, cores):
             out = repeat_interleave(x, repeats, 1)
         assert torch.equal(out, x.repeat_interleave(repeats, 1))
 
 
 @pytest.mark.parametrize("row_bytes", [4, 512])
-def test_one_huge_count_is_shared_among_the_cores(row_bytes):
+def test_one_huge_count_is_shared_among_the_cores(soc, row_bytes):
     counts = torch.ones(100, dtype=torch.int64)
     counts[40] = (16 << 20) // row_bytes
     cycles = {}
     for cores in (1, 48):
-        with hans_npu.simulate(cores=cores) as sim:
+        with hans_npu.simulate(soc, cores) as sim:
             repeat_interleave(noise((100, row_bytes)), counts, 0)
         cycles[cores] = sim.cost.core_cycles
     assert cycles[48] < cycles[1] / 16

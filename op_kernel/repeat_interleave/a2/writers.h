@@ -1,5 +1,6 @@
-// Two ways to write copies of wide rows. DMA cannot replay a row, and a call for each copy would be
-// too short to run at full rate, so both lay the copies out in UB and store a tile at a time.
+// Two ways to write copies of wide rows. An A2's DMA cannot replay a row, and a call for each copy
+// would be too short to run at full rate, so both lay the copies out in UB and store a tile at a
+// time.
 #pragma once
 
 #include <cstdint>
@@ -7,25 +8,21 @@
 #include "kernel_operator.h"
 #include "op_kernel/common/iota.h"
 #include "op_kernel/common/rows.h"
-#include "op_kernel/repeat_interleave/kernel.h"
+#include "op_kernel/repeat_interleave/a2/sums.h"
+#include "op_kernel/repeat_interleave/wide_rows.h"
 
 namespace hans_npu::repeat {
 
-// Rows start a block into an input tile, so that LaneWriter can aim just before the first.
-constexpr uint32_t kInputSlotBytes = a2::kBlockBytes + kTileBytes;
-using WideInputs = Region<uint8_t, 2 * kInputSlotBytes, Shared>;
 using WideOutputs = Region<uint8_t, 2 * kTileBytes, WideInputs>;
-
-// One, if DMA cannot stride over a row.
-__aicore__ inline uint32_t RowsPerTile(const RowLayout& layout) {
-  return layout.gm_pitch > UINT32_MAX ? 1 : kTileBytes / layout.ub_pitch;
-}
 
 // Copies whole blocks. Each row has blocks of its own, so one that does not fill them leaves as a
 // burst of its own.
 class BlockWriter {
  public:
   using Map = WideOutputs;
+  using Counts = repeat::Counts;
+  using Inputs = InputRing<uint8_t>;
+  static constexpr bool kLoadsPastShare = false;
 
   __aicore__ inline BlockWriter(Ub<Map>& ub, GM_ADDR out, const Plan& /*plan*/)
       : out_(out), tiles_(As<uint16_t>(ub.Get<WideOutputs>()), kTileBytes / sizeof(uint16_t)) {}
@@ -122,6 +119,9 @@ class LaneWriter {
 
  public:
   using Map = LaneOffsets;
+  using Counts = repeat::Counts;
+  using Inputs = InputRing<uint8_t>;
+  static constexpr bool kLoadsPastShare = false;
 
   __aicore__ inline LaneWriter(Ub<Map>& ub, GM_ADDR out, const Plan& plan)
       : out_(out),

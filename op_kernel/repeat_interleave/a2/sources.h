@@ -5,6 +5,7 @@
 
 #include "kernel_operator.h"
 #include "op_kernel/common/iota.h"
+#include "op_kernel/repeat_interleave/a2/sums.h"
 #include "op_kernel/repeat_interleave/kernel.h"
 
 namespace hans_npu::repeat {

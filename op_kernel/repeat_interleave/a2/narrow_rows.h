@@ -6,7 +6,7 @@
 
 #include "kernel_operator.h"
 #include "op_kernel/common/iota.h"
-#include "op_kernel/repeat_interleave/sources.h"
+#include "op_kernel/repeat_interleave/a2/sources.h"
 
 namespace hans_npu::repeat {
 
@@ -41,6 +41,7 @@ class NarrowRows {
 
  public:
   using Map = Outputs;
+  using Counts = repeat::Counts;
 
   __aicore__ inline NarrowRows(Ub<Map>& ub, Counts& counts, GM_ADDR x, GM_ADDR out,
                                const Plan& plan, uint64_t outputs)
