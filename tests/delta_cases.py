@@ -66,5 +66,5 @@ def resealed(stream):
     """With a checksum that fits, as only a forger would make it."""
     *fields, _ = reference.delta.HEADER.unpack_from(bytes_of(stream))
     body = bytes_of(stream)[HEADER_BYTES:]
-    checksum = (reference.delta.fingerprint(body) + fields[-1] + fields[4]) % 2**64
+    checksum = (reference.delta.fingerprint(body) + len(body) + fields[-1] + fields[4]) % 2**64
     return as_tensor(reference.delta.HEADER.pack(*fields, checksum) + body)

@@ -36,10 +36,11 @@ HANS_NPU_SHARED uint64_t Signature(const Layout& layout, Form form) {
          static_cast<uint64_t>(form) << kFormShift;
 }
 
-// `base` and `body` are fingerprints.
+// `base` and `body` are fingerprints, which do not see zeros at the end. So the length counts too.
 HANS_NPU_SHARED Header MakeHeader(const Layout& layout, Form form, uint64_t words, uint64_t base,
-                                  uint64_t body) {
-  return {Signature(layout, form), words, base, body + base + static_cast<uint64_t>(form)};
+                                  uint64_t body, uint64_t body_bytes) {
+  const uint64_t checksum = body + body_bytes + base + static_cast<uint64_t>(form);
+  return {Signature(layout, form), words, base, checksum};
 }
 
 // On a delta and its base. Host code throws in place of the last.

@@ -98,8 +98,8 @@ std::vector<Verdict> Check(const std::vector<CheckJob>& jobs, int threads,
   for (size_t job = 0; job < jobs.size(); ++job) {
     const Header& header = headers[job];
     const Form form = FormOf(header);
-    const Header due =
-        MakeHeader(jobs[job].layout, form, header.words, header.base, sums[2 * job + 1]);
+    const Header due = MakeHeader(jobs[job].layout, form, header.words, header.base,
+                                  sums[2 * job + 1], buffers[2 * job + 1].size);
     if (header.checksum != due.checksum) {
       throw CorruptData("damaged data: the delta does not match its checksum");
     }

@@ -51,7 +51,7 @@ void WriteHeaders(const std::vector<EncodeJob>& jobs, const std::vector<Bytes>& 
     const Layout& layout = jobs[job].layout;
     StoreUnaligned(streams[job].data,
                    MakeHeader(layout, Form::kChanges, jobs[job].words.size / layout.word_bytes,
-                              ValueOf(bases[job]), sums[job]));
+                              ValueOf(bases[job]), sums[job], bodies[job].size));
   }
 }
 

@@ -37,8 +37,9 @@ std::pair<bool, uint64_t> Describe(Layout layout, Bytes stream, uint64_t words) 
   return {FormOf(header) == Form::kWhole, header.base};
 }
 
-py::bytes WholeHeader(Layout layout, uint64_t words, uint64_t base, uint64_t body) {
-  const Header header = MakeHeader(layout, Form::kWhole, words, base, body);
+py::bytes WholeHeader(Layout layout, uint64_t words, uint64_t base, uint64_t body,
+                      uint64_t body_bytes) {
+  const Header header = MakeHeader(layout, Form::kWhole, words, base, body, body_bytes);
   return {reinterpret_cast<const char*>(&header), sizeof header};
 }
 

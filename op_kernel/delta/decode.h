@@ -76,8 +76,9 @@ class Decoder {
     const Header header = {front.GetValue(0), front.GetValue(1), front.GetValue(2),
                            front.GetValue(3)};
     const Form form = header.signature >> kFormShift == 0 ? Form::kChanges : Form::kWhole;
-    const Header due = MakeHeader(plan_.layout, form, plan_.bytes / plan_.layout.word_bytes,
-                                  header.base, meeting_.Fingerprint(Report::kBody));
+    const Header due =
+        MakeHeader(plan_.layout, form, plan_.bytes / plan_.layout.word_bytes, header.base,
+                   meeting_.Fingerprint(Report::kBody), plan_.stream_bytes - kHeaderBytes);
     const uint64_t size = BlocksAt(plan_.bytes) + meeting_.Sum(Report::kBytes, 0, plan_.cores);
     if (header.signature != due.signature || header.words != due.words ||
         (form == Form::kChanges && size != plan_.stream_bytes) ||

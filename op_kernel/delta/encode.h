@@ -70,7 +70,7 @@ class Encoder {
     const uint64_t words = plan_.bytes / plan_.layout.word_bytes;
     const Header header =
         MakeHeader(plan_.layout, Form::kChanges, words, meeting_.Fingerprint(Report::kBase),
-                   meeting_.Fingerprint(Report::kBody));
+                   meeting_.Fingerprint(Report::kBody), size_ - kHeaderBytes);
     const auto results = ub_.Get<Results>();
     results.SetValue(0, header.signature);
     results.SetValue(1, header.words);

@@ -6,7 +6,7 @@ import torch
 import hans_npu
 from delta_cases import BLOCK_BYTES, CHANGES, changed, pair, reference_stream, words_view
 from dense_cases import LAYOUT_DTYPES, bytes_of, make
-from hans_npu import CorruptDataError, WrongBaseError, compress, decompress, reference
+from hans_npu import CorruptDataError, WrongBaseError, _core, compress, decompress, reference
 from hans_npu._codecs.delta import fingerprints
 
 ops = torch.ops.hans
@@ -81,6 +81,16 @@ def test_the_operators_apply_changes_in_place(backend):
         backend.opcheck(ops.delta_apply.default, (held, stream[: int(size)]), {"status": status})
         ops.delta_apply(held, stream[: int(size)], status=status)
     assert bytes_of(held) == bytes_of(new) and status.item() == 0
+
+
+def test_zeros_after_a_whole_delta_are_damage(kernel_backend):
+    new, old = pair("zeroed", (600,), torch.bfloat16)
+    stream = compress(new, base=old).payload
+    longer = torch.cat([stream, stream.new_zeros(1)]).to(kernel_backend.device)
+    status = torch.zeros(1, dtype=torch.int32, device=kernel_backend.device)
+    with kernel_backend.active():
+        ops.delta_apply(old.to(kernel_backend.device), longer, status=status)
+    assert status.item() == _core.DELTA_DAMAGED
 
 
 def test_the_operator_refuses_without_writing(backend):

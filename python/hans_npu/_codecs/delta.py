@@ -142,7 +142,11 @@ def _words(coded: Coded) -> int:
 
 def _as_whole(changes: Coded, body: torch.Tensor) -> torch.Tensor:
     header = _core.delta_whole_header(
-        layout_of(changes.dtype), _words(changes), base_of(changes), *fingerprints([body])
+        layout_of(changes.dtype),
+        _words(changes),
+        base_of(changes),
+        *fingerprints([body]),
+        len(body),
     )
     return torch.cat([torch.frombuffer(bytearray(header), dtype=torch.uint8).to(body.device), body])
 

@@ -236,7 +236,7 @@ def encode(
     if dense_stream is not None and len(dense_stream) < len(body):
         form, body = WHOLE, dense_stream
     needed = fingerprint(base.tobytes())
-    checksum = (fingerprint(body) + needed + form) % 2**64
+    checksum = (fingerprint(body) + len(body) + needed + form) % 2**64
     fields = words.itemsize, arrangement, form, len(words), needed, checksum
     return HEADER.pack(MAGIC, VERSION, *fields) + body
 
@@ -246,7 +246,7 @@ def decode(stream: bytes, base: np.ndarray) -> np.ndarray:
     body = stream[HEADER.size :]
     if (magic, version) != (MAGIC, VERSION) or form not in (CHANGES, WHOLE):
         raise ValueError("not a delta of this version")
-    if checksum != (fingerprint(body) + needed + form) % 2**64:
+    if checksum != (fingerprint(body) + len(body) + needed + form) % 2**64:
         raise ValueError("the delta is damaged")
     if (size, count, needed) != (base.itemsize, len(base), fingerprint(base.tobytes())):
         raise ValueError("the base is wrong")
