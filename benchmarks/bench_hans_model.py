@@ -1,4 +1,4 @@
-"""The HANS kernels' modelled cost on a simulated chip. Nothing here is measured."""
+"""The HANS kernels' modelled cost on simulated chips. Nothing here is measured."""
 
 from collections.abc import Iterator
 
@@ -7,26 +7,27 @@ import torch
 import hans_npu
 from benchmarks.harness import at_most, print_table
 from benchmarks.models import SMOLLM2, as_one_tensor
-from benchmarks.vendor import CORES, CYCLES, VALUES
+from benchmarks.vendor import CYCLES, VALUES
+from hans_npu import _core
 from hans_npu.simulator import Cost
 
-SOC = "Ascend910B1"
+A2, A950 = "Ascend910B1", "Ascend950PR"
 TARGETS = {"encode": 0.8, "encode, statistic": 0.33, "decode": 0.7}
 
 
-def modelled(x: torch.Tensor, reshuff: bool) -> Iterator[tuple[str, Cost]]:
+def modelled(x: torch.Tensor, reshuff: bool, soc: str) -> Iterator[tuple[str, Cost]]:
     """Checks each result against the CPU codec's before trusting its cost."""
     hans = torch.ops.hans
-    expected = hans.encode(x, reshuff, cores=CORES)
+    expected = hans.encode(x, reshuff, cores=_core.Chip.named(soc).vector_cores)
     pdf, mantissa, fixed, var = stream = [torch.zeros_like(buffer) for buffer in expected]
     for statistic in (True, False):
-        with hans_npu.simulate(SOC) as simulation:
+        with hans_npu.simulate(soc) as simulation:
             hans.encode.out(
                 x, reshuff, pdf=pdf, mantissa=mantissa, fixed=fixed, var=var, statistic=statistic
             )
         assert all(map(same_bits, stream, expected))
         yield "encode, statistic" if statistic else "encode", simulation.cost
-    with hans_npu.simulate(SOC) as simulation:
+    with hans_npu.simulate(soc) as simulation:
         assert same_bits(hans.decode(*stream, x.shape, x.dtype, reshuff), x)
     yield "decode", simulation.cost
 
@@ -47,7 +48,7 @@ def run() -> None:
         ("random bits, bf16", noise.view(torch.bfloat16), False),
     ]
     print_table(
-        f"HANS kernels on {VALUES:,} values (weights: SmolLM2's first), modelled on {SOC}",
+        f"HANS kernels on {VALUES:,} values (weights: SmolLM2's first), modelled on {A2}",
         ["data", "reshuff", "call", "cycles", "GB/s of uncompressed data", "to the vendor's"],
         (
             [
@@ -55,6 +56,15 @@ def run() -> None:
                 at_most(cost.cycles / CYCLES[call, reshuff], TARGETS[call]) if x is weights else "",
             ]
             for name, x, reshuff in cases
-            for call, cost in modelled(x, reshuff)
+            for call, cost in modelled(x, reshuff, A2)
+        ),
+    )
+    print_table(
+        f"The same on {A950}",
+        ["data", "reshuff", "call", "cycles", "GB/s of uncompressed data"],
+        (
+            [name, reshuff, call, f"{cost.cycles:,.0f}", f"{cost.gb_per_s(x.nbytes):.0f}"]
+            for name, x, reshuff in cases
+            for call, cost in modelled(x, reshuff, A950)
         ),
     )

@@ -1,4 +1,5 @@
 // The decoding kernel. It checks the header, and each tile's widths, before it acts on them.
+// `Steps` has a chip's UB, Unpacker and Joiner for one size of word.
 #pragma once
 
 #include <cstdint>
@@ -8,23 +9,27 @@
 #include "op_kernel/common/dma.h"
 #include "op_kernel/common/status.h"
 #include "op_kernel/common/sync.h"
-#include "op_kernel/hans/decode_map.h"
-#include "op_kernel/hans/join.h"
 #include "op_kernel/hans/ranking.h"
-#include "op_kernel/hans/unpacker.h"
 #include "op_kernel/hans/values.h"
 
 namespace hans_npu::hans::decoding {
 
-template <typename Word>
+// A tile's blocks, or the tail, and in front of them the widths of the tile before.
+constexpr uint32_t kFetchBytes = kWidthsBytes + kTailBytes;
+
+template <typename Steps>
 class Decoder {
+  using Word = typename Steps::Word;
+  using Verdict = typename Steps::Verdict;
+
  public:
-  __aicore__ inline Decoder(Memory& ub, GM_ADDR mantissa, GM_ADDR out, uint64_t values)
+  __aicore__ inline Decoder(typename Steps::Memory& ub, GM_ADDR mantissa, GM_ADDR out,
+                            uint64_t values)
       : unpacker_(ub),
         joiner_(ub, ranking::SymbolsByRank(ub)),
-        payloads_(ub.Get<Payloads>(), kFetchBytes),
-        mantissas_(ub.Get<Mantissas<Word>>(), Mantissas<Word>::kCount / 2),
-        output_(ub.Get<Output<Word>>(), kTileValues),
+        payloads_(ub.template Get<typename Steps::Payloads>(), kFetchBytes),
+        mantissas_(ub.template Get<typename Steps::Mantissas>(), Steps::Mantissas::kCount / 2),
+        output_(ub.template Get<typename Steps::Output>(), kTileValues),
         mantissa_(mantissa),
         out_(out),
         values_(values) {}
@@ -48,16 +53,15 @@ class Decoder {
     for (; tile.valid; at -= kTileValues) {
       const uint32_t count = CountAt(at, kept);
       const bool more = at > kept.begin;
-      const bool pairs = tile.pairs;
+      const Verdict current = tile;
       unpacker_.AcceptWidths(count / kGroupValues);
       fetched = payloads_.BeginUse();
       if (more) Inspect(fetched, at - kTileValues);
-      unpacker_.Refill(fetched[kWidthsBytes], count / kGroupValues, tile.full);
+      unpacker_.TakeRanks(fetched[kWidthsBytes], count / kGroupValues, current);
       payloads_.EndUse();
-      unpacker_.TakeRanks(count / kGroupValues);
       if (more) tile = JudgeAndFetch(at - kTileValues);
       const auto out = output_.BeginFill();
-      joiner_.TopsFromRanks(out, count, pairs);
+      joiner_.TopsFromRanks(out, count, current);
       Emit(out, at, count);
       if (!more) return unread_ == 0;
     }
@@ -88,7 +92,7 @@ class Decoder {
   __aicore__ inline Verdict JudgeAndFetch(uint64_t at) {
     const bool first_tile = at == kept_.begin;
     Verdict tile = unpacker_.Judge(CountAt(at, kept_) / kGroupValues, first_tile);
-    const uint32_t bytes = Unpacker::CountBlocks(tile.full) * kBlockBytes;
+    const uint32_t bytes = tile.blocks * kBlockBytes;
     tile.valid = tile.valid && (first_tile || bytes + kWidthsBytes <= unread_);
     if (tile.valid) {
       FetchPayload(bytes, !first_tile);
@@ -122,8 +126,8 @@ class Decoder {
     Store(output_, out_ + at * sizeof(Word), present * sizeof(Word));
   }
 
-  Unpacker unpacker_;
-  Joiner<Word> joiner_;
+  typename Steps::Unpacker unpacker_;
+  typename Steps::Joiner joiner_;
   InputRing<uint8_t> payloads_;
   InputRing<uint8_t> mantissas_;
   OutputRing<Word> output_;
@@ -135,27 +139,29 @@ class Decoder {
   Share kept_{};
 };
 
-__aicore__ inline void ReadHeader(Memory& ub, uint32_t (&words)[kHeaderWords]) {
+template <typename Steps>
+__aicore__ inline void ReadHeader(typename Steps::Memory& ub, uint32_t (&words)[kHeaderWords]) {
   Fence<HardEvent::MTE2_S>();
-  for (uint32_t pair = 0; pair < Header::kCount; ++pair) {
-    const uint64_t both = ub.Get<Header>().GetValue(pair);
+  for (uint32_t pair = 0; pair < Steps::Header::kCount; ++pair) {
+    const uint64_t both = ub.template Get<typename Steps::Header>().GetValue(pair);
     words[2 * pair] = static_cast<uint32_t>(both);
     words[2 * pair + 1] = static_cast<uint32_t>(both >> 32);
   }
 }
 
 // False if the stream is damaged. A fault that every block sees counts only on the first.
-template <typename Word>
-__aicore__ inline bool DecodeBlock(Memory& ub, GM_ADDR pdf, GM_ADDR mantissa, GM_ADDR fixed,
-                                   GM_ADDR var, GM_ADDR out, const DecodePlan& plan) {
+template <typename Steps>
+__aicore__ inline bool DecodeBlock(typename Steps::Memory& ub, GM_ADDR pdf, GM_ADDR mantissa,
+                                   GM_ADDR fixed, GM_ADDR var, GM_ADDR out,
+                                   const DecodePlan& plan) {
   const auto block = static_cast<uint32_t>(AscendC::GetBlockIdx());
   const auto blocks = static_cast<uint32_t>(AscendC::GetBlockNum());
-  LoadBytes(ub.Get<ranking::Counts>(), pdf, kCountsBytes);
-  LoadBytes(ub.Get<Header>(), fixed, kHeaderBytes);
+  LoadBytes(ub.template Get<ranking::Counts>(), pdf, kCountsBytes);
+  LoadBytes(ub.template Get<typename Steps::Header>(), fixed, kHeaderBytes);
   Fence<HardEvent::MTE2_V>();
-  Decoder<Word> decoder(ub, mantissa, out, plan.values);
+  Decoder<Steps> decoder(ub, mantissa, out, plan.values);
   uint32_t header[kHeaderWords];
-  ReadHeader(ub, header);
+  ReadHeader<Steps>(ub, header);
   if (CheckHeader(header, plan.values, plan.fixed_bytes, plan.var_bytes, plan.reshuff != 0) !=
           HeaderFault::kNone ||
       !ranking::CountsWereValid(ub)) {
@@ -184,12 +190,12 @@ __aicore__ inline bool DecodeBlock(Memory& ub, GM_ADDR pdf, GM_ADDR mantissa, GM
   return true;
 }
 
-template <typename Word>
+template <typename Steps>
 __aicore__ inline void Run(GM_ADDR pdf, GM_ADDR mantissa, GM_ADDR fixed, GM_ADDR var, GM_ADDR out,
                            GM_ADDR status, const DecodePlan& plan) {
-  Memory ub;
-  if (!DecodeBlock<Word>(ub, pdf, mantissa, fixed, var, out, plan)) {
-    ReportBadData(status, ub.Get<Status>());
+  typename Steps::Memory ub;
+  if (!DecodeBlock<Steps>(ub, pdf, mantissa, fixed, var, out, plan)) {
+    ReportBadData(status, ub.template Get<typename Steps::Status>());
   }
 }
 

@@ -77,26 +77,8 @@ __aicore__ inline void Move(Memory& ub, GM_ADDR to, GM_ADDR from, uint32_t bytes
   }
 }
 
-template <typename Word>
-__aicore__ inline void Spill(Memory& ub, GM_ADDR to, GM_ADDR x, uint64_t values,
-                             const Share& share) {
-  const auto symbols = ub.Get<Symbols>();
-  ValueReader<Word> reader(As<Word>(ub.Get<Input>()), kSpillStep, x, values, share);
-  OutputRing<uint8_t> spills(ub.Get<Spills>(), kSpillStep);
-  while (!reader.Done()) {
-    const auto piece = reader.Take();
-    TakeSymbols(symbols, piece.words, piece.count);
-    reader.Release();
-    AscendC::PipeBarrier<PIPE_V>();
-    Convert(As<half>(symbols), As<int16_t>(symbols), piece.count);
-    AscendC::PipeBarrier<PIPE_V>();
-    Convert(spills.BeginFill(), As<half>(symbols), piece.count);
-    Store(spills, to + (piece.first - share.begin), piece.count);
-    AscendC::PipeBarrier<PIPE_V>();
-  }
-}
-
-template <typename Word>
+// `kSpill` is the chip's way to write the symbols of a share of the values as plain bytes.
+template <auto kSpill>
 __aicore__ inline void Run(GM_ADDR x, GM_ADDR fixed, GM_ADDR var, GM_ADDR workspace, GM_ADDR status,
                            const EncodePlan& plan) {
   const auto block = static_cast<uint32_t>(AscendC::GetBlockIdx());
@@ -116,7 +98,7 @@ __aicore__ inline void Run(GM_ADDR x, GM_ADDR fixed, GM_ADDR var, GM_ADDR worksp
       }
       if (spills_fit && sizes.spilled[core] > 0) {
         const uint64_t end = CoreValues(plan.values, plan.cores, core).end;
-        Spill<Word>(ub, var + spill_at, x, plan.values, {end - sizes.spilled[core], end});
+        kSpill(ub, var + spill_at, x, plan.values, {end - sizes.spilled[core], end});
       }
       mine += blocks;
     }

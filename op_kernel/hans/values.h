@@ -1,4 +1,4 @@
-// Values, seen as unsigned words of 16 or 32 bits: reading them, and taking their symbols.
+// Values, seen as unsigned words of 16 or 32 bits, and how a kernel reads them.
 #pragma once
 
 #include <cstdint>
@@ -16,6 +16,9 @@ template <typename Word>
 constexpr uint32_t kLowBytes = sizeof(Word) - 1;
 template <typename Word>
 constexpr uint32_t kSymbolShift = 8 * kLowBytes<Word>;
+
+template <typename Word>
+constexpr bool kNarrow = sizeof(Word) == sizeof(uint16_t);
 
 // The padded values of one of the stream's cores.
 __aicore__ inline Share CoreValues(uint64_t values, uint32_t cores, uint32_t core) {
@@ -75,18 +78,5 @@ class ValueReader {
   uint64_t values_;
   Share left_;
 };
-
-// Each word's top byte, in a 16-bit lane. May overwrite the words.
-template <typename Word>
-__aicore__ inline void TakeSymbols(const LocalTensor<uint16_t>& symbols,
-                                   const LocalTensor<Word>& words, uint32_t count) {
-  if constexpr (sizeof(Word) == sizeof(uint16_t)) {
-    ShiftDown(symbols, words, kSymbolShift<Word>, count);
-  } else {
-    ShiftDown(words, words, kSymbolShift<Word>, count);
-    AscendC::PipeBarrier<PIPE_V>();
-    Convert(As<int16_t>(symbols), As<int32_t>(words), count);
-  }
-}
 
 }  // namespace hans_npu::hans

@@ -1,5 +1,7 @@
 """What only the kernels can get wrong: any split on any chip, their fast paths, and huge sizes."""
 
+import contextlib
+
 import numpy as np
 import pytest
 import torch
@@ -7,23 +9,31 @@ import torch
 import hans_npu
 from hans_npu import _core
 from hans_npu.reference import hans as reference
-from hans_streams import as_tensor, decode, encode, zeroed_buffers
+from hans_streams import as_tensor, decode, encode, same_bits, zeroed_buffers
 from hans_vectors import generate
 
 TILE = 4096
 MAX_COUNT = 0x7F7FFFFF
+A2, A950 = "Ascend910B1", "Ascend950PR"
 RISING = np.arange(256, 0, -1, dtype=np.int32)  # Makes every symbol its own rank.
+
+
+class Cpu:
+    device = "cpu"
+    runs_kernels = False
+    active = contextlib.nullcontext
 
 
 class SimulatedChip:
     device = "cpu"
     runs_kernels = True
 
-    def __init__(self, cores):
+    def __init__(self, soc, cores=None):
+        self.soc = soc
         self.cores = cores
 
     def active(self):
-        return hans_npu.simulate(cores=self.cores)
+        return hans_npu.simulate(self.soc, self.cores)
 
 
 def assert_like_reference(backend, words, *, pdf=None, reshuff=True, cores=1, fixed_bytes=None):
@@ -43,26 +53,28 @@ def with_symbols(symbols, itemsize):
 
 
 @pytest.mark.parametrize("chip_cores", [1, 40, 48])
-def test_the_most_cores_on_any_chip(chip_cores):
+def test_the_most_cores_on_any_chip(soc, chip_cores):
     words = generate("skewed", 1, 56 * 32768 + 777, 2)
-    assert_like_reference(SimulatedChip(chip_cores), words, cores=56)
+    assert_like_reference(SimulatedChip(soc, chip_cores), words, cores=56)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("chip_cores", [1, 40, 48])
 @pytest.mark.parametrize("itemsize", [2, 4])
 @pytest.mark.parametrize("fixed_bytes", [512, 56 * 8448 + 512, 1_000_001])
-def test_the_most_cores_spill_on_any_chip(chip_cores, itemsize, fixed_bytes):
+def test_the_most_cores_spill_on_any_chip(soc, chip_cores, itemsize, fixed_bytes):
     words = generate("skewed", 1, 56 * 32768 + 777, itemsize)
     options = {"cores": 56, "reshuff": False, "fixed_bytes": fixed_bytes}
-    assert_like_reference(SimulatedChip(chip_cores), words, **options)
+    assert_like_reference(SimulatedChip(soc, chip_cores), words, **options)
 
 
 @pytest.mark.parametrize("itemsize", [2, 4])
 @pytest.mark.parametrize("fixed_bytes", [512, 3 * 8448 + 512, 50_001])
-def test_a_block_spills_for_several_cores(itemsize, fixed_bytes):
+def test_a_block_spills_for_several_cores(soc, itemsize, fixed_bytes):
     words = generate("skewed", 1, 3 * 32768 + 100, itemsize)
-    assert_like_reference(SimulatedChip(2), words, cores=3, reshuff=False, fixed_bytes=fixed_bytes)
+    assert_like_reference(
+        SimulatedChip(soc, 2), words, cores=3, reshuff=False, fixed_bytes=fixed_bytes
+    )
 
 
 @pytest.mark.parametrize("itemsize", [2, 4])
@@ -72,6 +84,33 @@ def test_every_mix_of_widths(kernel_backend, itemsize):
     widths = random.integers(1, np.arange(24)[:, None] % 8 + 2, size=(24, 64))
     symbols = random.integers(1 << widths[..., None], size=(24, 64, 64)).ravel()
     assert_like_reference(kernel_backend, with_symbols(symbols[:-1000], itemsize), pdf=RISING)
+
+
+@pytest.mark.parametrize("itemsize", [2, 4])
+@pytest.mark.parametrize("reshuff", [False, True], ids=["spilling", "reshuff"])
+def test_streams_cross_between_the_cpu_and_both_chips(itemsize, reshuff):
+    words = generate("skewed", 1, 2 * 32768 + 777, itemsize)
+    options = {"pdf": None, "reshuff": reshuff, "cores": 2}
+    options["fixed_bytes"] = 100_000 if reshuff else 36_001
+    backends = [Cpu(), SimulatedChip(A2), SimulatedChip(A950)]
+    streams = [encode(writer, words, **options) for writer in backends]
+    for stream in streams:
+        assert stream.var.any() != reshuff
+        assert all(map(np.array_equal, stream, streams[0]))
+    for reader in backends:
+        assert np.array_equal(decode(reader, streams[0], words, reshuff=reshuff), words)
+
+
+def test_a_chip_with_more_cores_than_a_stream_can_have():
+    x = as_tensor(generate("skewed", 1, 57 * 32768, 2))
+    expected, stream = zeroed_buffers(x), zeroed_buffers(x)
+    torch.ops.hans.encode.out(x, **expected, cores=56)
+    with hans_npu.simulate("Ascend950PR_9599") as simulation:
+        assert simulation.chip.vector_cores == 72
+        torch.ops.hans.encode.out(x, **stream)
+        assert same_bits(torch.ops.hans.decode(**stream, shape=x.shape, dtype=x.dtype), x)
+    assert stream["fixed"][:512].view(torch.int32)[1] == 56
+    assert all(map(torch.equal, stream.values(), expected.values()))
 
 
 def test_every_pair_of_ranks(kernel_backend):
@@ -86,16 +125,16 @@ def test_counts_with_the_bits_of_a_nan_rank_in_order(kernel_backend):
 
 
 @pytest.mark.parametrize("itemsize", [2, 4])
-def test_rare_symbols_are_counted_across_batches(itemsize):
+def test_rare_symbols_are_counted_across_batches(soc, itemsize):
     random = np.random.default_rng(0)
     symbols = np.where(random.random(100_001) < 0.02, random.integers(256, size=100_001), 0x3F)
-    assert_like_reference(SimulatedChip(1), with_symbols(symbols, itemsize))
+    assert_like_reference(SimulatedChip(soc, 1), with_symbols(symbols, itemsize))
 
 
-def test_the_sum_of_the_blocks_counts_saturates():
+def test_the_sum_of_the_blocks_counts_saturates(soc):
     x = as_tensor(generate("constant", 1, 10 * TILE, 2))
     pdf, mantissa, fixed, var = zeroed_buffers(x).values()
-    with hans_npu.simulate() as simulation:
+    with hans_npu.simulate(soc) as simulation:
         count, pack, _ = _core.plan_hans_encode(
             simulation.chip, len(x), 2, len(fixed), len(var), True, True, 1
         )

@@ -8,14 +8,17 @@ from hans_vectors import generate
 
 hans = torch.ops.hans
 TILE = 4096
+A2, A950 = "Ascend910B1", "Ascend950PR"
 
 
-def _round_trip(kind, count, itemsize, *, blocks=1, statistic=True, var_bytes=None, **options):
+def _round_trip(
+    kind, count, itemsize, *, soc=A2, blocks=1, statistic=True, var_bytes=None, **options
+):
     x = as_tensor(generate(kind, 1, count, itemsize))
     buffers = zeroed_buffers(x, var_bytes=var_bytes, **options)
     options.pop("fixed_bytes", None)
     status = torch.zeros(1, dtype=torch.int32)
-    with hans_npu.simulate(cores=blocks):
+    with hans_npu.simulate(soc, blocks):
         hans.encode.out(x, **buffers, **options, statistic=statistic, status=status)
         hans.decode.out(**buffers, reshuff=options["reshuff"], out=x, status=status)
 
@@ -53,3 +56,11 @@ def run_counts_from_three_blocks():
 
 def run_long_compaction():
     _round_trip("uniform", 20 * TILE, 2, reshuff=True, statistic=False)
+
+
+def run_the_950():
+    _round_trip("skewed", 2 * TILE + 70, 2, soc=A950, reshuff=True)
+
+
+def run_32_bit_values_then_spill_on_the_950():
+    _round_trip("constant", 6 * TILE + 70, 4, soc=A950, reshuff=False, fixed_bytes=512 + 8448 + 256)

@@ -27,11 +27,6 @@ __aicore__ inline uint16_t RegistersFor(uint32_t bytes) {
   return static_cast<uint16_t>(CeilDiv(bytes, kLanes));
 }
 
-template <typename To, typename From>
-__simd_callee__ inline To& View(From& lanes) {
-  return reinterpret_cast<To&>(lanes);
-}
-
 __simd_callee__ inline void LoadRepeated(Bytes& lanes, BytePointer byte) {
   Reg::LoadAlign<uint8_t, Reg::LoadDist::DIST_BRC_B8>(lanes, byte);
 }

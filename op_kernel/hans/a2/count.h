@@ -8,9 +8,10 @@
 #include "op_kernel/common/dma.h"
 #include "op_kernel/common/histogram.h"
 #include "op_kernel/common/ub.h"
+#include "op_kernel/hans/a2/symbols.h"
 #include "op_kernel/hans/values.h"
 
-namespace hans_npu::hans::counting {
+namespace hans_npu::hans::on_a2::counting {
 
 using Input = Region<uint16_t, 2 * Histogram::kBatch, UbStart>;
 using Lanes = Region<uint16_t, Histogram::kLanes, Input>;
@@ -35,4 +36,4 @@ __aicore__ inline void Run(GM_ADDR x, GM_ADDR workspace, const CountPlan& plan) 
   StoreBytes(workspace + kCountsOffset + block * kCountsBytes, ub.Get<Counts>(), kCountsBytes);
 }
 
-}  // namespace hans_npu::hans::counting
+}  // namespace hans_npu::hans::on_a2::counting

@@ -10,17 +10,10 @@
 #include "kernel_operator.h"
 #include "op_kernel/common/lanes.h"
 #include "op_kernel/common/sync.h"
-#include "op_kernel/hans/decode_map.h"
-#include "op_kernel/hans/join.h"
+#include "op_kernel/hans/a2/decode_map.h"
+#include "op_kernel/hans/a2/join.h"
 
-namespace hans_npu::hans::decoding {
-
-// What a tile's widths and the counters say about it.
-struct Verdict {
-  bool valid;
-  bool pairs;     // No width exceeds kMaxPairWidth.
-  uint64_t full;  // A bit for each group that has a block.
-};
+namespace hans_npu::hans::on_a2::decoding {
 
 class Unpacker {
  public:
@@ -73,7 +66,8 @@ class Unpacker {
                        (pairs || Answer(kSmallEnough) == kAllGroups) &&
                        (groups == kTileGroups || Answer(kAbsent) == ~present) &&
                        (!first_tile || kept_little == kAllGroups);
-    return {valid, pairs, first_tile ? 0 : kept_little & present};
+    const uint64_t full = first_tile ? 0 : kept_little & present;
+    return {valid, CountBlocks(full), pairs, full};
   }
 
   // Takes the widths, once they are judged valid, off the counters, and makes the factors from
@@ -94,6 +88,31 @@ class Unpacker {
     AscendC::PipeBarrier<PIPE_V>();
     SpreadOverBlocks(ub_.Get<MaskBlocks>(), ub_.Get<Masks>(), kTileGroups);
     SpreadOverBlocks(ub_.Get<LiftBlocks>(), ub_.Get<Lifts>(), kTileGroups);
+  }
+
+  // Leaves the tile's ranks in Ranks.
+  __aicore__ inline void TakeRanks(const LocalTensor<uint8_t>& stored_blocks, uint32_t groups,
+                                   const Verdict& tile) {
+    Refill(stored_blocks, groups, tile.full);
+    const auto states = ub_.Get<States>();
+    const auto ranks = ub_.Get<Ranks>();
+    const auto lifted = ub_.Get<Lifted>();
+    AscendC::And(As<uint16_t>(ranks), As<uint16_t>(states), As<uint16_t>(ub_.Get<MaskBlocks>()),
+                 kRepeatLanes<uint16_t>, groups, BlockPerRepeat());
+    AscendC::PipeBarrier<PIPE_V>();
+    AscendC::Sub(lifted, states, ranks, groups * kGroupValues);
+    AscendC::PipeBarrier<PIPE_V>();
+    AscendC::Mul(lifted, lifted, ub_.Get<LiftBlocks>(), kGroupValues, groups, BlockPerRepeat());
+  }
+
+ private:
+  static constexpr uint64_t kAllGroups = ~uint64_t{0};
+
+  // Each has a block of Verdicts, for a bit from each group.
+  enum Question : uint8_t { kLargeEnough, kSmallEnough, kPairs, kAbsent, kKeptLittle };
+
+  __aicore__ static inline uint32_t CountBlocks(uint64_t full) {
+    return static_cast<uint32_t>(AscendC::ScalarGetCountOfValue<1>(full));
   }
 
   // Brings the states down, except that a full group's stays above its block.
@@ -118,29 +137,6 @@ class Unpacker {
     AscendC::PipeBarrier<PIPE_V>();
   }
 
-  // Leaves the tile's ranks in Ranks.
-  __aicore__ inline void TakeRanks(uint32_t groups) {
-    const auto states = ub_.Get<States>();
-    const auto ranks = ub_.Get<Ranks>();
-    const auto lifted = ub_.Get<Lifted>();
-    AscendC::And(As<uint16_t>(ranks), As<uint16_t>(states), As<uint16_t>(ub_.Get<MaskBlocks>()),
-                 kRepeatLanes<uint16_t>, groups, BlockPerRepeat());
-    AscendC::PipeBarrier<PIPE_V>();
-    AscendC::Sub(lifted, states, ranks, groups * kGroupValues);
-    AscendC::PipeBarrier<PIPE_V>();
-    AscendC::Mul(lifted, lifted, ub_.Get<LiftBlocks>(), kGroupValues, groups, BlockPerRepeat());
-  }
-
-  __aicore__ static inline uint32_t CountBlocks(uint64_t full) {
-    return static_cast<uint32_t>(AscendC::ScalarGetCountOfValue<1>(full));
-  }
-
- private:
-  static constexpr uint64_t kAllGroups = ~uint64_t{0};
-
-  // Each has a block of Verdicts, for a bit from each group.
-  enum Question : uint8_t { kLargeEnough, kSmallEnough, kPairs, kAbsent, kKeptLittle };
-
   __aicore__ inline LocalTensor<uint8_t> Slot(Question question) {
     return ub_.Get<Verdicts>()[question * a2::kBlockBytes];
   }
@@ -156,4 +152,18 @@ class Unpacker {
   Event<HardEvent::V_S> inspected_;
 };
 
-}  // namespace hans_npu::hans::decoding
+template <typename Value>
+struct Steps {
+  using Word = Value;
+  using Memory = decoding::Memory;
+  using Header = decoding::Header;
+  using Payloads = decoding::Payloads;
+  using Status = decoding::Status;
+  using Mantissas = decoding::Mantissas<Word>;
+  using Output = decoding::Output<Word>;
+  using Joiner = decoding::Joiner<Word>;
+  using Unpacker = decoding::Unpacker;
+  using Verdict = decoding::Verdict;
+};
+
+}  // namespace hans_npu::hans::on_a2::decoding

@@ -8,9 +8,10 @@
 #include "hans_npu/hans_format.h"
 #include "kernel_operator.h"
 #include "op_kernel/common/lanes.h"
-#include "op_kernel/hans/encode_map.h"
+#include "op_kernel/hans/a2/encode_map.h"
+#include "op_kernel/hans/a2/split.h"
 
-namespace hans_npu::hans::encoding {
+namespace hans_npu::hans::on_a2::encoding {
 
 class Packer {
  public:
@@ -116,4 +117,26 @@ class Packer {
   LocalTensor<int32_t> rank_of_symbol_;
 };
 
-}  // namespace hans_npu::hans::encoding
+struct Steps {
+  using Memory = encoding::Memory;
+  using CountRows = encoding::CountRows;
+  using Input = encoding::Input;
+  using Mantissas = encoding::Mantissas;
+  using Payloads = encoding::Payloads;
+  using Record = encoding::Record;
+  using Status = encoding::Status;
+  using Packer = encoding::Packer;
+
+  template <typename Word>
+  __aicore__ static inline void Prepare(Memory& ub) {
+    PrepareToSplit<Word>(ub);
+  }
+
+  template <typename Word>
+  __aicore__ static inline void Split(Memory& ub, const LocalTensor<uint8_t>& mantissa,
+                                      const LocalTensor<Word>& words, uint32_t count) {
+    SplitValues(ub, mantissa, words, count);
+  }
+};
+
+}  // namespace hans_npu::hans::on_a2::encoding

@@ -9,7 +9,7 @@
 #include "op_kernel/hans/ranking.h"
 #include "op_kernel/hans/values.h"
 
-namespace hans_npu::hans::encoding {
+namespace hans_npu::hans::on_a2::encoding {
 
 template <typename Previous>
 using PerGroup = Region<int32_t, kTileGroups, Previous>;
@@ -55,4 +55,4 @@ static_assert(ByteHalves::kEnd <= Ranks::kEnd && CountRows::kEnd <= Ranks::kEnd)
 
 using Memory = Ub<Status>;
 
-}  // namespace hans_npu::hans::encoding
+}  // namespace hans_npu::hans::on_a2::encoding

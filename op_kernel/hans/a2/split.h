@@ -5,10 +5,10 @@
 
 #include "kernel_operator.h"
 #include "op_kernel/common/lanes.h"
-#include "op_kernel/hans/encode_map.h"
+#include "op_kernel/hans/a2/encode_map.h"
 #include "op_kernel/hans/values.h"
 
-namespace hans_npu::hans::encoding {
+namespace hans_npu::hans::on_a2::encoding {
 
 template <typename Word>
 __aicore__ inline void PrepareToSplit(Memory& ub) {
@@ -54,4 +54,4 @@ __aicore__ inline void SplitValues(Memory& ub, const LocalTensor<uint8_t>& manti
   Convert(mantissa, bytes, count * kLowBytes<uint32_t>);
 }
 
-}  // namespace hans_npu::hans::encoding
+}  // namespace hans_npu::hans::on_a2::encoding

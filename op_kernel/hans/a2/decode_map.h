@@ -7,10 +7,11 @@
 #include "hans_npu/hans_format.h"
 #include "op_kernel/common/lanes.h"
 #include "op_kernel/common/ub.h"
+#include "op_kernel/hans/decode.h"
 #include "op_kernel/hans/ranking.h"
 #include "op_kernel/hans/values.h"
 
-namespace hans_npu::hans::decoding {
+namespace hans_npu::hans::on_a2::decoding {
 
 // Gather is by far the slowest step, so 16-bit values are looked up two at a time in tiles whose
 // widths allow it. A table for the largest width would not fit.
@@ -19,8 +20,13 @@ constexpr uint32_t kPairRanks = 1 << kMaxPairWidth;
 // A block more than a row needs, so that the common pairs lie in different banks.
 constexpr uint32_t kPairPitch = kPairRanks + kBlockLanes<int32_t>;
 
-// A tile's blocks, or the tail, and in front of them the widths of the tile before.
-constexpr uint32_t kFetchBytes = kWidthsBytes + kTailBytes;
+// What a tile's widths and the counters say about it.
+struct Verdict {
+  bool valid;
+  uint32_t blocks;
+  bool pairs;     // No width exceeds kMaxPairWidth.
+  uint64_t full;  // A bit for each group that has a block.
+};
 
 template <typename T, typename Previous>
 using PerGroup = Region<T, kTileGroups, Previous>;
@@ -41,7 +47,7 @@ using Masks = PerGroup<int32_t, WidthOffsets>;
 using Lifts = PerGroup<int32_t, Masks>;
 using MaskBlocks = Region<int32_t, kTileGroups * kBlockLanes<int32_t>, Lifts>;
 using Verdicts = Region<uint8_t, a2::kRepeatBytes, MaskBlocks>;
-using Payloads = Region<uint8_t, 2 * kFetchBytes, Verdicts>;
+using Payloads = Region<uint8_t, 2 * hans::decoding::kFetchBytes, Verdicts>;
 using NarrowOutput = Region<uint16_t, 2 * kTileValues, Payloads>;
 using Lifted = PerValue<NarrowOutput>;
 
@@ -64,12 +70,10 @@ using WideMantissas = Region<uint8_t, 2 * kTileValues * kLowBytes<uint32_t>, Low
 using WideOutput = Region<uint32_t, 2 * kTileValues, WideMantissas>;
 
 template <typename Word>
-constexpr bool kNarrow = sizeof(Word) == sizeof(uint16_t);
-template <typename Word>
 using Mantissas = std::conditional_t<kNarrow<Word>, NarrowMantissas, WideMantissas>;
 template <typename Word>
 using Output = std::conditional_t<kNarrow<Word>, NarrowOutput, WideOutput>;
 
 using Memory = Ub<NarrowMantissas>;
 
-}  // namespace hans_npu::hans::decoding
+}  // namespace hans_npu::hans::on_a2::decoding

@@ -6,10 +6,10 @@
 #include "kernel_operator.h"
 #include "op_kernel/common/lanes.h"
 #include "op_kernel/common/sync.h"
-#include "op_kernel/hans/decode_map.h"
+#include "op_kernel/hans/a2/decode_map.h"
 #include "op_kernel/hans/values.h"
 
-namespace hans_npu::hans::decoding {
+namespace hans_npu::hans::on_a2::decoding {
 
 // Zero-extends 16-bit lanes, `count` a multiple of 32. The chip's only way leads through float.
 __aicore__ inline void Widen(Memory& ub, const LocalTensor<int32_t>& to,
@@ -42,11 +42,12 @@ class Joiner {
     }
   }
 
-  // `pairs` says that no width exceeds kMaxPairWidth. `spare` holds a word for each value.
-  __aicore__ inline void TopsFromRanks(const LocalTensor<Word>& spare, uint32_t count, bool pairs) {
+  // `spare` holds a word for each value.
+  __aicore__ inline void TopsFromRanks(const LocalTensor<Word>& spare, uint32_t count,
+                                       const Verdict& tile) {
     const auto ranks = ub_.Get<Ranks>();
     const auto offsets = ub_.Get<Offsets>();
-    if (kNarrow<Word> && pairs) {
+    if (kNarrow<Word> && tile.pairs) {
       Convert(As<int16_t>(spare), ranks, count);
       AscendC::PipeBarrier<PIPE_V>();
       // Leaves first * kPairPitch + second in the high half, and the first alone in the low half.
@@ -129,4 +130,4 @@ class Joiner {
   Memory& ub_;
 };
 
-}  // namespace hans_npu::hans::decoding
+}  // namespace hans_npu::hans::on_a2::decoding
