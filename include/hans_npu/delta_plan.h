@@ -7,7 +7,8 @@
 
 namespace hans_npu::delta {
 
-constexpr uint32_t kMaxCores = 64;
+// The largest 950 has 72. With a multiple of 16, a list of reports is whole lines of memory.
+constexpr uint32_t kMaxCores = 80;
 
 // What a core tells the others when they meet. The last two are the sums of fingerprints.
 enum class Report : uint8_t { kBytes, kDenseFloor, kBase, kBody };

@@ -1,13 +1,16 @@
 // The decoding kernel. All cores judge the delta and its base together, before any of them writes.
+//
+// `Steps` has a chip's Summer, which follows `Blocks`, its Patcher, and the Memory for both.
 #pragma once
 
 #include <cstdint>
 
 #include "hans_npu/delta_plan.h"
 #include "kernel_operator.h"
+#include "op_kernel/common/ub.h"
+#include "op_kernel/delta/blocks.h"
 #include "op_kernel/delta/every_word.h"
 #include "op_kernel/delta/meeting.h"
-#include "op_kernel/delta/sums.h"
 
 namespace hans_npu::delta::decoding {
 
@@ -19,36 +22,40 @@ using Window = Region<Entry, kWindowEntries, Result>;
 using Reports = Region<uint64_t, Meeting::kFields, Window>;
 // While checking:
 using Blocks = Region<uint8_t, 2 * kBlockBytes, Reports>;
-using BlockSummer = Summer<kBlockRows, Blocks>;
 // While applying, a slot holds a block's words and then its code:
 using Slots = Region<uint8_t, 4 * kBlockBytes, Reports>;
-using Memory = Ub<BlockSummer::Totals>;
 
 // Tells the meeting the sums of this core's shares of two buffers.
-__aicore__ inline void TellSums(Memory& ub, Meeting& meeting, uint32_t cores, GM_ADDR base,
-                                uint64_t base_bytes, GM_ADDR body, uint64_t body_bytes) {
-  InputRing<uint8_t> ring(ub.Get<Blocks>(), kBlockBytes);
-  BlockSummer summer(ub);
-  summer.AddShare(ring, base, base_bytes, cores);
+template <typename Steps>
+__aicore__ inline void TellSums(typename Steps::Memory& ub, Meeting& meeting, uint32_t cores,
+                                GM_ADDR base, uint64_t base_bytes, GM_ADDR body,
+                                uint64_t body_bytes) {
+  InputRing<uint8_t> ring(ub.template Get<Blocks>(), kBlockBytes);
+  typename Steps::Summer summer(ub);
+  AddShare(summer, ring, base, base_bytes, cores);
   meeting.Tell(Report::kBase, summer.Take());
-  summer.AddShare(ring, body, body_bytes, cores);
+  AddShare(summer, ring, body, body_bytes, cores);
   meeting.Tell(Report::kBody, summer.Take());
 }
 
+template <typename Steps>
 __aicore__ inline void RunFingerprint(GM_ADDR x, GM_ADDR value, GM_ADDR workspace,
                                       const FingerprintPlan& plan) {
-  Memory ub;
+  typename Steps::Memory ub;
   const auto cores = static_cast<uint32_t>(plan.cores);
-  Meeting meeting(ub.Get<Reports>(), workspace, cores);
-  TellSums(ub, meeting, cores, x, plan.bytes, x, 0);
+  Meeting meeting(ub.template Get<Reports>(), workspace, cores);
+  TellSums<Steps>(ub, meeting, cores, x, plan.bytes, x, 0);
   meeting.Meet();
   if (AscendC::GetBlockIdx() != 0) return;
-  ub.Get<Result>().SetValue(0, meeting.Fingerprint(Report::kBase));
+  ub.template Get<Result>().SetValue(0, meeting.Fingerprint(Report::kBase));
   Fence<HardEvent::S_MTE3>();
-  StoreBytes(value, ub.Get<Result>(), sizeof(uint64_t));
+  StoreBytes(value, ub.template Get<Result>(), sizeof(uint64_t));
 }
 
+template <typename Steps>
 class Decoder {
+  using Memory = typename Steps::Memory;
+
  public:
   __aicore__ inline Decoder(Memory& ub, GM_ADDR stream, GM_ADDR base, GM_ADDR workspace,
                             const DecodePlan& plan)
@@ -58,17 +65,17 @@ class Decoder {
         stream_(stream),
         base_(base),
         share_(BlocksOfCore(BlockCount(plan.bytes), plan.cores)),
-        meeting_(ub.Get<Reports>(), workspace, plan.cores) {}
+        meeting_(ub.template Get<Reports>(), workspace, plan.cores) {}
 
   // The same on every core.
   __aicore__ inline Verdict Judge() {
     if (plan_.stream_bytes < BlocksAt(plan_.bytes)) return Verdict::kDamaged;
-    const auto front = ub_.Get<Front>();
+    const auto front = ub_.template Get<Front>();
     LoadBytes(front, stream_, kHeaderBytes);
     const bool checks = plan_.task != Task::kApply;
     if (checks) {
-      TellSums(ub_, meeting_, plan_.cores, base_, plan_.bytes, stream_ + kHeaderBytes,
-               plan_.stream_bytes - kHeaderBytes);
+      TellSums<Steps>(ub_, meeting_, plan_.cores, base_, plan_.bytes, stream_ + kHeaderBytes,
+                      plan_.stream_bytes - kHeaderBytes);
     }
     meeting_.Tell(Report::kBytes, BytesOfShare());
     meeting_.Meet();
@@ -90,7 +97,7 @@ class Decoder {
   }
 
   __aicore__ inline void Apply(GM_ADDR out) {
-    Ring<uint8_t, HardEvent::MTE2_S, HardEvent::MTE3_MTE2, 2> slots(ub_.Get<Slots>(),
+    Ring<uint8_t, HardEvent::MTE2_S, HardEvent::MTE3_MTE2, 2> slots(ub_.template Get<Slots>(),
                                                                     2 * kBlockBytes);
     GM_ADDR coded =
         stream_ + BlocksAt(plan_.bytes) + meeting_.Sum(Report::kBytes, 0, AscendC::GetBlockIdx());
@@ -125,11 +132,11 @@ class Decoder {
     const uint64_t at = (block - share_.begin) % kWindowEntries;
     if (at == 0) {
       Fence<HardEvent::S_MTE2>();
-      LoadBytes(ub_.Get<Window>(), stream_ + kHeaderBytes + block * sizeof(Entry),
+      LoadBytes(ub_.template Get<Window>(), stream_ + kHeaderBytes + block * sizeof(Entry),
                 Lesser<uint64_t>(kWindowEntries, share_.end - block) * sizeof(Entry));
       Fence<HardEvent::MTE2_S>();
     }
-    return ub_.Get<Window>().GetValue(at);
+    return ub_.template Get<Window>().GetValue(at);
   }
 
   // A block that is larger than its words makes the sum larger than the stream.
@@ -149,7 +156,6 @@ class Decoder {
     if (size != 0 && size != bytes) LoadBytes(slot[kBlockBytes], coded, size);
   }
 
-  // The chip has no scatter, so the scalar unit puts each change in its place.
   __aicore__ inline void Patch(const Room& slot, uint32_t bytes, uint32_t size) {
     const Words words(slot, plan_.layout.word_bytes);
     const uint32_t count = bytes / plan_.layout.word_bytes;
@@ -157,12 +163,14 @@ class Decoder {
     BitReader reader(coded, 0, size);
     if ((reader.Peek() & 1) == kListedKind) {
       const ListHead head = TakeListHead(reader);
+      typename Steps::Patcher patcher(ub_, slot, plan_.layout.word_bytes);
       for (uint32_t change = 0, at = 0; change < head.count; ++change, ++at) {
         const uint64_t gap = TakeGolomb<Bits>(reader, head.gap_order);
-        if (gap >= count - at) return;
+        if (gap >= count - at) break;
         at += static_cast<uint32_t>(gap);
-        words.Set(at, words.Get(at) + DifferenceOf(TakeGolomb<Bits>(reader, head.step_order)));
+        patcher.Add(at, DifferenceOf(TakeGolomb<Bits>(reader, head.step_order)));
       }
+      patcher.Finish();
     } else if (shape_.mantissa == 0) {
       TakeEveryWord<IntegerLine<uint64_t>>(shape_, coded, size, words, count);
     } else {
@@ -180,15 +188,16 @@ class Decoder {
 };
 
 // Adds the verdict to `status`, which may be null. Only changes, whose verdict is 0, are applied.
+template <typename Steps>
 __aicore__ inline void Run(GM_ADDR stream, GM_ADDR base, GM_ADDR out, GM_ADDR workspace,
                            GM_ADDR status, const DecodePlan& plan) {
-  Memory ub;
-  Decoder decoder(ub, stream, base, workspace, plan);
+  typename Steps::Memory ub;
+  Decoder<Steps> decoder(ub, stream, base, workspace, plan);
   const Verdict verdict = decoder.Judge();
   if (verdict == Verdict::kChanges) {
     if (plan.task != Task::kCheck) decoder.Apply(plan.in_place != 0 ? base : out);
   } else if (status != nullptr && AscendC::GetBlockIdx() == 0) {
-    const auto result = As<int32_t>(ub.Get<Result>());
+    const auto result = As<int32_t>(ub.template Get<Result>());
     result.SetValue(0, static_cast<int32_t>(verdict));
     Fence<HardEvent::S_MTE3>();
     AddAtomically(status, result, 1);

@@ -1,14 +1,16 @@
 // The encoding kernel. EncodePlan says how its rounds place the blocks.
+//
+// `Steps` has a chip's Finder and Summer, and the Memory that holds them after `Shared`.
 #pragma once
 
 #include <cstdint>
 
 #include "hans_npu/delta_plan.h"
 #include "kernel_operator.h"
+#include "op_kernel/common/ub.h"
+#include "op_kernel/delta/blocks.h"
 #include "op_kernel/delta/every_word.h"
-#include "op_kernel/delta/find.h"
 #include "op_kernel/delta/meeting.h"
-#include "op_kernel/delta/sums.h"
 
 namespace hans_npu::delta::encoding {
 
@@ -18,15 +20,16 @@ constexpr uint32_t kSlotBytes = kNowAt + kBlockBytes;
 using Slots = Region<uint8_t, 2 * kSlotBytes, UbStart>;
 // Each of three sections starts on a block of UB.
 using Coded = Region<uint8_t, kBlockBytes + 3 * a2::kBlockBytes, Slots>;
-using Marks = Region<uint8_t, kMarkBytes, Coded>;
-using Entries = Region<Entry, kMaxShareBlocks, Marks>;
+using Entries = Region<Entry, kMaxShareBlocks, Coded>;
 using Reports = Region<uint64_t, Meeting::kFields, Entries>;
 // The header, then the stream's size and the floor under a dense stream's.
 using Results = Region<uint64_t, 6, Reports>;
-using BaseSummer = Summer<16, Results>;
-using Memory = Ub<BaseSummer::Totals>;
+using Shared = Results;
 
+template <typename Steps>
 class Encoder {
+  using Memory = typename Steps::Memory;
+
  public:
   __aicore__ inline Encoder(Memory& ub, GM_ADDR x, GM_ADDR base, GM_ADDR stream, GM_ADDR workspace,
                             const EncodePlan& plan)
@@ -38,10 +41,11 @@ class Encoder {
         base_(base),
         stream_(stream),
         slab_(workspace + SlabAt(plan, core_)),
-        coded_(ub.Get<Coded>()),
-        slots_(ub.Get<Slots>(), kSlotBytes),
+        coded_(ub.template Get<Coded>()),
+        slots_(ub.template Get<Slots>(), kSlotBytes),
+        finder_(ub, plan.layout.word_bytes),
         summer_(ub),
-        meeting_(ub.Get<Reports>(), workspace, plan.cores),
+        meeting_(ub.template Get<Reports>(), workspace, plan.cores),
         size_(BlocksAt(plan.bytes)) {}
 
   __aicore__ inline void WriteBody() {
@@ -63,7 +67,7 @@ class Encoder {
     meeting_.Tell(Report::kDenseFloor, dense_floor_);
     meeting_.Tell(Report::kBase, summer_.Take());
     AscendC::SyncAll();
-    summer_.AddShare(slots_, stream_ + kHeaderBytes, size_ - kHeaderBytes, plan_.cores);
+    AddShare(summer_, slots_, stream_ + kHeaderBytes, size_ - kHeaderBytes, plan_.cores);
     meeting_.Tell(Report::kBody, summer_.Take());
     meeting_.Meet();
     if (core_ != 0) return;
@@ -71,7 +75,7 @@ class Encoder {
     const Header header =
         MakeHeader(plan_.layout, Form::kChanges, words, meeting_.Fingerprint(Report::kBase),
                    meeting_.Fingerprint(Report::kBody), size_ - kHeaderBytes);
-    const auto results = ub_.Get<Results>();
+    const auto results = ub_.template Get<Results>();
     results.SetValue(0, header.signature);
     results.SetValue(1, header.words);
     results.SetValue(2, header.base);
@@ -87,7 +91,7 @@ class Encoder {
   // Also writes these blocks' part of the index. Returns the bytes used.
   __aicore__ inline uint32_t FillSlab(uint64_t begin, uint64_t end) {
     if (begin == end) return 0;
-    const auto entries = ub_.Get<Entries>();
+    const auto entries = ub_.template Get<Entries>();
     uint32_t used = 0;
     Fetch(begin);
     for (uint64_t block = begin; block < end; ++block) {
@@ -115,13 +119,7 @@ class Encoder {
     const uint32_t bytes = BytesInBlock(plan_.bytes, block);
     const Room old = slots_.BeginUse();
     const Room now = old[kNowAt];
-    if (bytes % kRowBytes != 0) {
-      Fence<HardEvent::V_S>();
-      PadToRow(old, bytes);
-      PadToRow(now, bytes);
-      Fence<HardEvent::S_V>();
-    }
-    Mark(ub_.Get<Marks>(), old, now, bytes);
+    finder_.Start(old, now, bytes);
     // The scalar unit codes the changes while the vector unit sums the base.
     marked_.Set();
     summer_.Add(old, bytes, block);
@@ -142,25 +140,19 @@ class Encoder {
 
   // Returns the code's size, and stores it if that is below `bytes`.
   __aicore__ inline uint32_t Code(const Room& old, const Room& now, uint32_t bytes, GM_ADDR to) {
-    const uint32_t most = MostListed(bytes / plan_.layout.word_bytes);
-    uint32_t count = 0;
-    uint32_t gap_lengths = 0;
-    uint32_t step_lengths = 0;
-    uint32_t gap = 0;
-    uint64_t step = 0;
-    Changes measured(ub_.Get<Marks>(), old, now, shape_.bits);
-    for (; count <= most && measured.Next(gap, step); ++count) {
-      gap_lengths += Bits::Length(gap);
-      step_lengths += Bits::Length(step | 1);
-    }
-    if (count == 0) return 0;
+    const Survey found = finder_.Measure();
+    if (found.count == 0) return 0;
     Fence<HardEvent::MTE3_S>();
-    if (count > most) return CodeEveryWord(old, now, bytes, to);
+    if (found.count > MostListed(bytes / plan_.layout.word_bytes)) {
+      return CodeEveryWord(old, now, bytes, to);
+    }
 
-    const ListHead head = FitList(count, gap_lengths, step_lengths, shape_.bits);
+    const ListHead head = FitList(found.count, found.gap_lengths, found.step_lengths, shape_.bits);
     BitWriter writer(coded_, 0, kBlockBytes);
     PutListHead(writer, head);
-    for (Changes changes(ub_.Get<Marks>(), old, now, shape_.bits); changes.Next(gap, step);) {
+    uint32_t gap = 0;
+    uint64_t step = 0;
+    for (auto changes = finder_.Follow(); changes.Next(gap, step);) {
       PutGolomb<Bits>(writer, gap, head.gap_order);
       PutGolomb<Bits>(writer, step, head.step_order);
     }
@@ -225,16 +217,18 @@ class Encoder {
   Room coded_;
   InputRing<uint8_t> slots_;
   Event<HardEvent::V_S> marked_;
-  BaseSummer summer_;
+  typename Steps::Finder finder_;
+  typename Steps::Summer summer_;
   Meeting meeting_;
   uint64_t size_;  // Of the stream, after the rounds so far.
   uint64_t dense_floor_ = 0;
 };
 
+template <typename Steps>
 __aicore__ inline void Run(GM_ADDR x, GM_ADDR base, GM_ADDR stream, GM_ADDR sizes,
                            GM_ADDR workspace, const EncodePlan& plan) {
-  Memory ub;
-  Encoder encoder(ub, x, base, stream, workspace, plan);
+  typename Steps::Memory ub;
+  Encoder<Steps> encoder(ub, x, base, stream, workspace, plan);
   encoder.WriteBody();
   encoder.WriteHeader(sizes);
 }

@@ -1,15 +1,21 @@
 """The delta kernels against the CPU code, which test_streams.py holds to the reference."""
 
+import contextlib
+import itertools
+from functools import partial
+
 import pytest
 import torch
 
 import hans_npu
 from delta_cases import BLOCK_BYTES, CHANGES, changed, pair, reference_stream, words_view
-from dense_cases import LAYOUT_DTYPES, bytes_of, make
+from dense_cases import LAYOUT_DTYPES, as_tensor, bytes_of, make
 from hans_npu import CorruptDataError, WrongBaseError, _core, compress, decompress, reference
 from hans_npu._codecs.delta import fingerprints
 
 ops = torch.ops.hans
+A2, A950 = "Ascend910B1", "Ascend950PR"
+WORD_DTYPES = [torch.uint8, torch.int16, torch.int32, torch.int64]
 
 
 def assert_like_the_cpu(active, device, new, old):
@@ -47,10 +53,52 @@ def test_whole_blocks_of_every_kind(kernel_backend, dtype):
 
 
 @pytest.mark.parametrize("cores", [1, 2])
-def test_several_rounds_and_windows_of_the_index(cores):
+def test_several_rounds_and_windows_of_the_index(soc, cores):
     new, old = pair("none", (67 * BLOCK_BYTES // 4 + 3,), torch.float32)
     words_view(new)[::11000] += 1
-    assert_like_the_cpu(hans_npu.simulate(cores=cores), "cpu", new, old)
+    assert_like_the_cpu(hans_npu.simulate(soc, cores), "cpu", new, old)
+
+
+@pytest.mark.parametrize("dtype", WORD_DTYPES, ids=str)
+def test_deltas_cross_between_the_cpu_and_both_chips(dtype):
+    kinds = ["quarter", "wild", "none"]
+    old = make("weights", (len(kinds), BLOCK_BYTES // dtype.itemsize - 1), dtype)
+    new = torch.stack([changed(row, kind) for row, kind in zip(old, kinds, strict=True)])
+    places = [contextlib.nullcontext, *(partial(hans_npu.simulate, soc) for soc in (A2, A950))]
+    for maker, taker in itertools.permutations(places, 2):
+        with maker():
+            delta = compress(new, base=old)
+        assert bytes_of(delta.payload) == bytes_of(compress(new, base=old).payload)
+        with taker():
+            assert bytes_of(decompress(delta, base=old)) == bytes_of(new)
+
+
+@pytest.mark.parametrize("dtype", WORD_DTYPES, ids=str)
+def test_steps_on_either_side_of_each_power_of_two(kernel_backend, dtype):
+    """With one change in a block, the header of its list gives that step's length away."""
+    bits = 8 * dtype.itemsize
+    for power in sorted({1, 6, 23, 24, 25, 30, 31, 32, 33, 56, 62} & {*range(bits)} | {bits - 1}):
+        for difference in (2**power - 1, 2**power, -(2**power), -(2**power) - 1):
+            words = [(2**32 - 1 + moved) % 2**bits for moved in (difference, 0)]
+            new, old = (
+                as_tensor(bytes(40 * bits) + word.to_bytes(bits // 8, "little")).view(dtype)
+                for word in words
+            )
+            expected, size = ops.delta_encode(new, old)
+            held = old.to(kernel_backend.device)
+            with kernel_backend.active():
+                stream, _ = ops.delta_encode(new.to(kernel_backend.device), held)
+                ops.delta_apply(held, stream[: int(size)])
+            assert bytes_of(stream) == bytes_of(expected) and bytes_of(held) == bytes_of(new)
+
+
+def test_every_core_of_the_largest_950_takes_part():
+    new, old = pair("none", (73 * BLOCK_BYTES // 2 + 3,), torch.bfloat16)
+    words_view(new)[::11000] += 1
+    assert_like_the_cpu(hans_npu.simulate("Ascend950PR_9599"), "cpu", new, old)
+    with hans_npu.simulate("Ascend950PR_9599") as simulation:
+        launch = _core.tile_delta_fingerprint(simulation.chip, new.nbytes)
+    assert launch.blocks == simulation.chip.vector_cores == 72
 
 
 def test_a_tensor_may_start_at_any_byte(kernel_backend):
@@ -61,9 +109,9 @@ def test_a_tensor_may_start_at_any_byte(kernel_backend):
     assert bytes_of(old) == bytes_of(new)
 
 
-def test_few_changes_need_no_dense_stream_and_leave_unchanged_blocks_unwritten():
+def test_few_changes_need_no_dense_stream_and_leave_unchanged_blocks_unwritten(soc):
     new, old = pair("one", (8, BLOCK_BYTES // 2), torch.bfloat16)
-    with hans_npu.simulate() as simulation:
+    with hans_npu.simulate(soc) as simulation:
         decompress(compress(new, base=old), base=old, out=old)
     encode, _, apply = simulation.launches
     assert encode.bytes_written < 1000 and BLOCK_BYTES <= apply.bytes_written < BLOCK_BYTES + 1000

@@ -7,14 +7,21 @@ from hans_npu import compress, decompress
 BLOCK = BLOCK_BYTES // 8
 
 
-def round_trip(new, old, cores=1):
-    with hans_npu.simulate(cores=cores):
+def round_trip(new, old, soc="Ascend910B1"):
+    with hans_npu.simulate(soc, 1):
         delta = compress(new, base=old)
         decompress(delta, base=old)
 
 
 def run_few_changes():
     round_trip(*pair("few", (3 * BLOCK + 5,), torch.float64))
+
+
+def run_the_950():
+    round_trip(*pair("few", (2 * BLOCK + 300,), torch.float64), soc="Ascend950PR")
+    new, old = pair("none", (999,), torch.int32)
+    new[1:100] += 1  # Two registers of changes meet inside a block of UB.
+    round_trip(new, old, soc="Ascend950PR")
 
 
 def run_a_short_block():

@@ -1,25 +1,16 @@
-// The fingerprint, on the vector unit. A row of a block is one repeat.
+// The fingerprint on an A2. A row of a block is one repeat.
 #pragma once
 
 #include <cstdint>
 
 #include "hans_npu/delta_format.h"
-#include "hans_npu/split.h"
 #include "kernel_operator.h"
-#include "op_kernel/common/dma.h"
 #include "op_kernel/common/ub.h"
-#include "op_kernel/delta/bits.h"
+#include "op_kernel/delta/blocks.h"
 
-namespace hans_npu::delta {
+namespace hans_npu::delta::on_a2 {
 
-using fingerprint::kBlockRows;
-using fingerprint::kRowBytes;
-using fingerprint::kRowLanes;
 static_assert(kRowBytes == a2::kRepeatBytes);
-
-__aicore__ inline Share BlocksOfCore(uint64_t blocks, uint32_t cores) {
-  return ShareOf({blocks, 1, cores, 1}, AscendC::GetBlockIdx());
-}
 
 // Fills the last row with zeros, on the scalar unit.
 __aicore__ inline void PadToRow(const Room& block, uint32_t bytes) {
@@ -31,20 +22,21 @@ __aicore__ inline void PadToRow(const Room& block, uint32_t bytes) {
 
 // Its part of UB follows `Previous`, and has room for the products of kSliceRows rows at a time.
 template <uint32_t kSliceRows, typename Previous>
-class Summer {
+class RepeatSummer {
   using Wholes = Region<int32_t, kSliceRows * kRowLanes, Previous>;
   using Uppers = Region<int32_t, kSliceRows * kRowLanes, OtherGroups<Wholes>>;
   // A block for each row's key: all the whole keys, then all the upper ones.
   using Keys = Region<int32_t, 2 * kBlockRows * kBlockLanes<int32_t>, Uppers>;
   using Salts = Region<int32_t, kRowLanes, Keys>;
   using Lanes = Region<int32_t, kRowLanes, Salts>;
-
- public:
   // The plain sums of the lanes, then the squared.
   using Totals = Region<int32_t, 2 * kRowLanes, Lanes>;
 
+ public:
+  using Last = Totals;
+
   template <typename Memory>
-  __aicore__ inline explicit Summer(Memory& ub)
+  __aicore__ inline explicit RepeatSummer(Memory& ub)
       : wholes_(ub.template Get<Wholes>()),
         uppers_(ub.template Get<Uppers>()),
         keys_(ub.template Get<Keys>()),
@@ -62,6 +54,13 @@ class Summer {
     Fence<HardEvent::S_V>();
     SpreadOverBlocks(keys_, uppers_, 2 * kBlockRows);
     AscendC::Duplicate(totals_, 0, 2 * kRowLanes);
+  }
+
+  __aicore__ static inline void Pad(const Room& block, uint32_t bytes) {
+    if (bytes % kRowBytes == 0) return;
+    Fence<HardEvent::V_S>();
+    PadToRow(block, bytes);
+    Fence<HardEvent::S_V>();
   }
 
   // The block is filled to whole rows. Needs no barrier on either side.
@@ -82,25 +81,6 @@ class Summer {
     AscendC::Mul(wholes_, lanes_, lanes_, kRowLanes);
     AscendC::PipeBarrier<PIPE_V>();
     AscendC::Add(totals_[kRowLanes], totals_[kRowLanes], wholes_, kRowLanes);
-  }
-
-  // Adds this core's share of the blocks of `bytes`, which pass through a ring.
-  template <typename Ring>
-  __aicore__ inline void AddShare(Ring& ring, GM_ADDR from, uint64_t bytes, uint32_t cores) {
-    const Share share = BlocksOfCore(BlockCount(bytes), cores);
-    for (uint64_t next = share.begin; next <= share.end; ++next) {
-      if (next < share.end) Load(ring, from + next * kBlockBytes, BytesInBlock(bytes, next));
-      if (next == share.begin) continue;
-      const Room block = ring.BeginUse();
-      const uint32_t size = BytesInBlock(bytes, next - 1);
-      if (size % kRowBytes != 0) {
-        Fence<HardEvent::V_S>();
-        PadToRow(block, size);
-        Fence<HardEvent::S_V>();
-      }
-      Add(block, size, next - 1);
-      ring.EndUse();
-    }
   }
 
   // The sums of all blocks so far, as one value. Then it starts afresh.
@@ -162,4 +142,4 @@ class Summer {
   LocalTensor<int32_t> totals_;
 };
 
-}  // namespace hans_npu::delta
+}  // namespace hans_npu::delta::on_a2

@@ -1,13 +1,13 @@
-// Finds a block's changes. The vector unit marks them, and the scalar unit follows the marks.
+// Finds a block's changes on an A2. The vector unit marks them, and the scalar unit follows.
 #pragma once
 
 #include <cstdint>
 
 #include "kernel_operator.h"
+#include "op_kernel/delta/a2/sums.h"
 #include "op_kernel/delta/bits.h"
-#include "op_kernel/delta/sums.h"
 
-namespace hans_npu::delta {
+namespace hans_npu::delta::on_a2 {
 
 // A bit for each 32-bit lane that is unchanged, and then one for each 32 of those that all are.
 constexpr uint32_t kMarkWords = kBlockBytes / sizeof(int32_t) / 32;
@@ -81,4 +81,52 @@ class Changes {
   uint32_t next_ = 0;
 };
 
-}  // namespace hans_npu::delta
+// Its part of UB follows `Previous`.
+template <typename Previous>
+class MarkFinder {
+  using Marks = Region<uint8_t, kMarkBytes, Previous>;
+
+ public:
+  using Last = Marks;
+
+  template <typename Memory>
+  __aicore__ inline MarkFinder(Memory& ub, uint32_t word_bytes)
+      : marks_(ub.template Get<Marks>()), word_bytes_(word_bytes) {}
+
+  // Fills both blocks to whole rows. The other calls need the vector unit to have finished this.
+  __aicore__ inline void Start(const Room& old, const Room& now, uint32_t bytes) {
+    old_ = old;
+    now_ = now;
+    most_ = MostListed(bytes / word_bytes_);
+    if (bytes % kRowBytes != 0) {
+      Fence<HardEvent::V_S>();
+      PadToRow(old, bytes);
+      PadToRow(now, bytes);
+      Fence<HardEvent::S_V>();
+    }
+    Mark(marks_, old, now, bytes);
+  }
+
+  // Stops counting once there are too many to list.
+  __aicore__ inline Survey Measure() const {
+    Survey survey = {0, 0, 0};
+    uint32_t gap = 0;
+    uint64_t step = 0;
+    for (Changes all = Follow(); survey.count <= most_ && all.Next(gap, step); ++survey.count) {
+      survey.gap_lengths += Bits::Length(gap);
+      survey.step_lengths += Bits::Length(step | 1);
+    }
+    return survey;
+  }
+
+  __aicore__ inline Changes Follow() const { return {marks_, old_, now_, 8 * word_bytes_}; }
+
+ private:
+  Room marks_;
+  uint32_t word_bytes_;
+  Room old_;
+  Room now_;
+  uint32_t most_ = 0;
+};
+
+}  // namespace hans_npu::delta::on_a2
