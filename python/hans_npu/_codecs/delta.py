@@ -145,7 +145,7 @@ def _as_whole(changes: Coded, body: torch.Tensor) -> torch.Tensor:
         layout_of(changes.dtype),
         _words(changes),
         base_of(changes),
-        *fingerprints([body]),
+        fingerprints([body])[0],
         len(body),
     )
     return torch.cat([torch.frombuffer(bytearray(header), dtype=torch.uint8).to(body.device), body])
