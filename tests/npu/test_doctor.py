@@ -11,7 +11,7 @@ def test_every_backend_here_passes_every_self_test():
     assert [check for check in report.checks if check.outcome == "failed"] == []
     assert report.ok
     passed = {(c.backend, c.operator) for c in report.checks if c.outcome == "passed"}
-    backends = ["simulator", *(f"cpu ({path})" for path in hans_npu.cpu.paths())]
+    backends = ["simulator", "simulator (950)", *(f"cpu ({path})" for path in hans_npu.cpu.paths())]
     assert passed >= {(b, operator) for b in backends for operator in _selftests.SELF_TESTS}
     assert report.facts["torch"].startswith(torch.__version__.partition("+")[0])
     assert any(check.backend.startswith("npu") for check in report.checks)
@@ -39,6 +39,9 @@ def test_a_failure_is_reported_for_its_backend_alone(monkeypatch):
     [
         ("hans", "decode"),
         ("dense", "dense_decode"),
+        ("flat", "flat_decode"),
+        ("flat_linear", "flat_linear"),
+        ("delta", "delta_encode"),
         ("repeat_interleave", "repeat_interleave"),
         ("sort", "sort"),
         ("matmul", "matmul"),
@@ -49,7 +52,7 @@ def test_a_self_test_notices_one_wrong_bit(monkeypatch, self_test, operator):
 
     def faulty(*args, **kwargs):
         result = real(*args, **kwargs)
-        (result[0] if isinstance(result, tuple) else result).view(-1).view(torch.uint8)[-2] ^= 1
+        (result[0] if isinstance(result, tuple) else result).view(-1).view(torch.uint8)[40] ^= 1
         return result
 
     monkeypatch.setattr(torch.ops.hans, operator, faulty)

@@ -46,6 +46,8 @@ def diagnose() -> Report:
     for path in cpu.paths():
         report.checks.extend(_test(f"cpu ({path})", "cpu", functools.partial(_on_cpu, path)))
     report.checks.extend(_test("simulator", "cpu", hans_npu.simulate))
+    on_a_950 = functools.partial(hans_npu.simulate, "Ascend950PR")
+    report.checks.extend(_test("simulator (950)", "cpu", on_a_950))
     if (mode := cann.run_mode()) in ("cpu", "sim"):
         report.checks.extend(_test(f"CANN's {mode} mode", "cpu", cann.emulate))
     _test_npus(report)

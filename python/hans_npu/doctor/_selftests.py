@@ -7,7 +7,7 @@ import torch
 
 from hans_npu import _core, reference
 
-# Enough for two cores and several blocks of either codec, with a ragged tail.
+# Enough for two cores and several blocks of each codec, with a ragged tail.
 _VALUES = 70_001
 
 
@@ -59,6 +59,39 @@ def _dense(device: str) -> None:
         _require_same("the decoded tensor", decoded, words)
 
 
+def _flat(device: str) -> None:
+    x, words = _weights(torch.bfloat16)
+    matrix = x[:-1].view(-1, 700)
+    stream, size = torch.ops.hans.flat_encode(matrix.to(device))
+    stream, expected = stream[: int(size)], reference.flat.encode(words[:-1].reshape(matrix.shape))
+    _require_same("the stream", stream, np.frombuffer(expected, np.uint8))
+    _require_same(
+        "the decoded tensor", torch.ops.hans.flat_decode(stream, matrix.shape), words[:-1]
+    )
+
+
+def _flat_linear(device: str) -> None:
+    # Small integers, so that every order of summation gives the same bits.
+    random = np.random.default_rng(0)
+    x, weight = (random.integers(1, 4, (rows, 600)).astype(np.float32) for rows in (5, 70))
+    stream, _ = torch.ops.hans.flat_encode(torch.from_numpy(weight).bfloat16().to(device))
+    got = torch.ops.hans.flat_linear(torch.from_numpy(x).bfloat16().to(device), stream, len(weight))
+    expected = torch.from_numpy(reference.matmul.matmul(x, weight, transpose_b=True)).bfloat16()
+    _require_same("the product", got, expected.view(torch.int16).numpy())
+
+
+def _delta(device: str) -> None:
+    (x, words), (base, old_words) = _weights(torch.bfloat16), _weights(torch.bfloat16)
+    words[::97] += 1
+    base = base.to(device)
+    stream, size = torch.ops.hans.delta_encode(x.to(device), base)
+    stream = stream[: int(size)]
+    expected = reference.delta.encode(words, old_words, reference.dense.WIDE_FLOAT)
+    _require_same("the stream", stream, np.frombuffer(expected, np.uint8))
+    torch.ops.hans.delta_apply(base, stream)
+    _require_same("the updated tensor", base, words)
+
+
 def _repeat_interleave(device: str) -> None:
     random = np.random.default_rng(0)
     for shape in ((3000,), (100, 37)):
@@ -98,6 +131,9 @@ def _on(device: str, array: np.ndarray) -> torch.Tensor:
 SELF_TESTS: dict[str, Callable[[str], None]] = {
     "hans": _hans,
     "dense": _dense,
+    "flat": _flat,
+    "flat_linear": _flat_linear,
+    "delta": _delta,
     "repeat_interleave": _repeat_interleave,
     "sort": _sort,
     "matmul": _matmul,
