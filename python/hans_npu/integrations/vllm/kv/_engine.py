@@ -11,6 +11,7 @@ from typing import Any
 import torch
 import vllm
 from huggingface_hub import snapshot_download
+from vllm import envs
 from vllm.v1 import kv_cache_interface as specs
 
 from hans_npu.files.config import QUANT_METHOD
@@ -96,10 +97,13 @@ def _weights_identity(config: Any) -> str | None:
     folder = Path(model.model)
     try:
         if not folder.is_dir():
+            if envs.VLLM_USE_MODELSCOPE:
+                return None
             where = {"revision": model.revision, "cache_dir": loading.download_dir}
             folder = Path(snapshot_download(model.model, local_files_only=True, **where))
-            # A snapshot is named for its commit, and never changes.
-            return f"{model.model} at {folder.name}"
+            # A snapshot is named for its commit. A branch may have moved since the engine read it.
+            read = getattr(model.hf_config, "_commit_hash", None) or folder.name
+            return f"{model.model} at {read}" if read == folder.name else None
         signature = _keys.signature_of(folder)
         return _keys.contents_of(folder, signature) if _keys.predates_engine(signature) else None
     except (OSError, ValueError):
