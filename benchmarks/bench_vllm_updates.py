@@ -1,10 +1,8 @@
 """Weight updates to the real vLLM engine over a limited link. The work is in vllm_updates.py."""
 
 import subprocess
-from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
-ENGINE = ROOT / ".venv-vllm-newest" / "bin" / "python"
+from benchmarks.bench_vllm import ENGINE, ROOT
 
 
 def run() -> None:

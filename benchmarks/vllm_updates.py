@@ -15,6 +15,7 @@ from vllm.model_executor.model_loader import reload
 
 from benchmarks import updates
 from benchmarks.bench_distributed import limit_links
+from benchmarks.bench_vllm import SETTINGS
 from benchmarks.harness import at_least, print_table, race
 from benchmarks.models import SMOLLM2
 from hans_npu.integrations.vllm.updates import WeightSender
@@ -101,13 +102,7 @@ def compare(engine: Any, sender: WeightSender, versions: list[updates.Weights]) 
 
 
 def main() -> None:
-    os.environ |= {
-        "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
-        "VLLM_CPU_OMP_THREADS_BIND": "nobind",
-        "VLLM_HOST_IP": "127.0.0.1",
-        "GLOO_SOCKET_IFNAME": "lo",
-        "VLLM_NO_USAGE_STATS": "1",
-    }
+    os.environ |= SETTINGS
     torch.compiler.set_stance("force_eager")
     WeightTransferEngineFactory.register_engine("either", EitherEngine)
     engine = vllm.LLM(

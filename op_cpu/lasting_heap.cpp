@@ -8,15 +8,15 @@
 #include <new>
 
 #include "hans_npu/integer.h"
+#include "op_cpu/lines.h"
 
 namespace hans_npu::cpu {
 namespace {
 
-constexpr size_t kAlignment = 64;
 constexpr size_t kMappingBytes = size_t{64} << 20;
 constexpr size_t kMostResidentFreeBytes = size_t{4} << 20;
 
-size_t Footprint(size_t size) { return RoundUp(std::max<size_t>(size, 1), kAlignment); }
+size_t Footprint(size_t size) { return RoundUp(std::max<size_t>(size, 1), kCacheLineBytes); }
 
 // It is never unmapped: addresses cost nothing, and later blocks use them again.
 Bytes Map(size_t least) {

@@ -5,9 +5,7 @@ from torch import _C
 from torch.autograd import forward_ad
 
 from hans_npu._runtime.backend import simulator
-from hans_npu._runtime.memory import has_memory
-
-_PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+from hans_npu._runtime.memory import PLAIN_TYPES, has_memory
 
 
 def nothing_is_watching() -> bool:
@@ -27,7 +25,7 @@ def nothing_is_watching() -> bool:
 def is_constant_on_cpu(x: torch.Tensor, dtype: torch.dtype) -> bool:
     """A plain, row-major CPU tensor of this dtype, whose gradient nobody wants."""
     return (
-        type(x) in _PLAIN_TYPES
+        type(x) in PLAIN_TYPES
         and x.dtype is dtype
         and x.is_cpu
         and has_memory(x)

@@ -17,7 +17,7 @@ HUGE_PAGES_FROM_BYTES = 4 << 20
 _INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 # torch_npu's list of APIs allows `copy_` of int16 no more. Other dtypes may have eight.
 _MOST_NPU_DIMS = 5
-_PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 
 
 def _bits(*names: str) -> int:
@@ -44,7 +44,7 @@ class Encoded(torch.Tensor):
 
 def span(tensor: torch.Tensor, name: str = "a tensor") -> tuple[int, int]:
     """A contiguous CPU tensor's address and size. The caller keeps it alive while they are used."""
-    if type(tensor) not in _PLAIN_TYPES or _dispatch_keys(tensor).raw_repr() & ~_ON_HOST:
+    if type(tensor) not in PLAIN_TYPES or _dispatch_keys(tensor).raw_repr() & ~_ON_HOST:
         require_row_major(name, tensor)
         if not tensor.is_cpu:
             raise ValueError(f"{name} must be on the CPU, not on {tensor.device}")
@@ -66,7 +66,7 @@ def ordinary(tensor: torch.Tensor, name: str = "a tensor") -> torch.Tensor:
     if isinstance(tensor, Encoded):
         tensor = tensor.decoded()
     require_storage(name, tensor)
-    return tensor if type(tensor) in _PLAIN_TYPES else tensor.detach().as_subclass(torch.Tensor)
+    return tensor if type(tensor) in PLAIN_TYPES else tensor.detach().as_subclass(torch.Tensor)
 
 
 def packed(tensor: torch.Tensor, name: str = "a tensor") -> torch.Tensor:
