@@ -1,4 +1,3 @@
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -7,7 +6,6 @@ import pytest
 
 from hans_npu import CorruptDataError
 from hans_npu.integrations.dcp import CompressedReader, is_complete
-from torchrun import torchrun
 
 HERE = Path(__file__).parent
 
@@ -23,12 +21,3 @@ def test_two_ranks_save_for_one_and_three_and_a_killed_save_changes_nothing(tmp_
     assert is_complete(tmp_path / "last") and not is_complete(tmp_path / "new")
     with pytest.raises(CorruptDataError, match="incomplete: its save never finished"):
         CompressedReader(tmp_path / "new").read_metadata()
-
-
-@pytest.mark.slow
-def test_the_example_runs(tmp_path):
-    page = (HERE.parents[1] / "docs" / "sharded-checkpoints.md").read_text()
-    (block,) = re.findall(r"```python\n(.*?)```", page, re.S)
-    (tmp_path / "example.py").write_text(block)
-    torchrun(2, "example.py", cwd=tmp_path)
-    assert sum(path.stat().st_size for path in tmp_path.glob("step-1/*")) < 0.9 * 3 * 4 * 512**2

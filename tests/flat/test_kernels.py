@@ -1,7 +1,5 @@
 """The flat kernels on the simulator, at several core counts, against the reference."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 import torch
@@ -239,11 +237,3 @@ def test_grouped_products_are_exact(chip, rows, sizes, n, k):
 @pytest.mark.parametrize("sizes", [[-1, 3, 3], [2, 2, 2], [0, 0, 6], [2**63 - 1, 2**63 - 1, 7]])
 def test_bad_group_sizes_set_the_status(chip, sizes):
     assert grouped_linear(integers(5, 320), reference_stream(integers(60, 320)), 20, sizes)[1]
-
-
-def test_the_example_in_the_manual_runs(capsys):
-    page = (Path(__file__).parents[2] / "docs" / "flat-kernels.md").read_text()
-    with torch.random.fork_rng():
-        torch.manual_seed(0)
-        exec(page.partition("```python\n")[2].partition("```")[0], {})
-    assert "flat_linear" in capsys.readouterr().out

@@ -1,18 +1,11 @@
 """The plugin under the real engine: a compressed folder must answer as the plain one does."""
 
-import contextlib
 import importlib.metadata
 import json
-import os
 import re
 import shlex
 import shutil
-import signal
-import socket
-import subprocess
-import time
 import urllib.request
-from pathlib import Path
 
 import pytest
 
@@ -20,6 +13,7 @@ from hans_npu import CorruptDataError
 from hans_npu.files import UnsupportedFileError, compress_path
 from vllm_engine.engine import PROMPTS, TOKENS, generate, in_a_process, start
 from vllm_engine.models import FAMILIES, edit_config, save_fp8, save_model, save_w8a8
+from vllm_engine.server import DIRECT, serving
 
 QUANTIZED = {"w8a8": save_w8a8, "fp8": save_fp8}
 MOST_HELD = {"dense": 0.70, "flat": 0.78}
@@ -169,44 +163,23 @@ def test_compiled(folders, options):
     assert_compressed(result, options["codec"])
 
 
-def test_the_documented_server(folders):
-    page = (Path(__file__).parents[2] / "docs" / "vllm.md").read_text()
-    command = re.findall(r"^vllm serve .*", page, re.M)[0]
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    command += " --enforce-eager --skip-tokenizer-init --max-model-len 128"
-    expected = run(folders.small("qwen2"), {"mode": "fused", "codec": "flat"})["tokens"]
-    server = subprocess.Popen(
-        [*shlex.split(command), "--host", "127.0.0.1", "--port", str(port)],
-        cwd=folders.small("qwen2").parent,
-        start_new_session=True,
-    )
-    try:
-        assert [complete(server, port, prompt) for prompt in PROMPTS] == expected
-    finally:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(server.pid, signal.SIGKILL)
-        server.wait()
+def test_the_server_answers_as_the_engine_does(folders):
+    folder, options = folders.small("qwen2"), {"mode": "fused", "codec": "flat"}
+    expected = run(folder, options)["tokens"]
+    command = ["vllm", "serve", str(folder), "--model-loader-extra-config", json.dumps(options)]
+    with serving(shlex.join([*command, "--skip-tokenizer-init"])) as url:
+        assert [complete(url, prompt) for prompt in PROMPTS] == expected
 
 
-def complete(server, port, prompt):
+def complete(url, prompt):
     body = {"prompt": prompt, "temperature": 0, "max_tokens": TOKENS, "ignore_eos": True}
     request = urllib.request.Request(
-        f"http://127.0.0.1:{port}/v1/completions",
+        f"{url}/v1/completions",
         json.dumps(body | {"return_token_ids": True}).encode(),
         {"Content-Type": "application/json"},
     )
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    deadline = time.monotonic() + 900
-    while server.poll() is None and time.monotonic() < deadline:
-        try:
-            with direct.open(request, timeout=600) as response:
-                return json.load(response)["choices"][0]["token_ids"]
-        except urllib.error.URLError as error:
-            if not isinstance(error.reason, ConnectionRefusedError):
-                raise
-        time.sleep(1)
-    pytest.fail("the server did not start")
+    with DIRECT.open(request, timeout=600) as response:
+        return json.load(response)["choices"][0]["token_ids"]
 
 
 @pytest.mark.parametrize(

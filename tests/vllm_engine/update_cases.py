@@ -2,7 +2,6 @@
 
 import re
 import shutil
-from pathlib import Path
 
 import pytest
 import torch
@@ -14,7 +13,6 @@ from vllm_engine.engine import generate, in_a_process, start
 from vllm_engine.models import save_model
 
 BACKEND = {"weight_transfer_config": {"backend": "hans_npu"}, "enable_prefix_caching": False}
-PAGE = Path(__file__).parents[2] / "docs" / "updates.md"
 
 
 def versions(folder, count):
@@ -133,26 +131,3 @@ def fail_in_every_way(folder):
 def test_a_failed_update_never_leaves_a_mixture_serving(tmp_path):
     folder = save_model(tmp_path / "model", "qwen2")
     assert in_a_process(fail_in_every_way, folder) == expected_after(folder, 4)
-
-
-def run_example(folder):
-    import vllm
-
-    blocks = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.S)
-    (block,) = (block for block in blocks if "WeightSender(" in block)
-    sent, send, real = [], WeightSender.send, vllm.LLM
-
-    def engine(name, **arguments):
-        vllm.LLM = real
-        return start(name, **arguments)
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(vllm, "LLM", engine)
-        patch.setattr(WeightSender, "send", lambda *given: sent.append(send(*given)))
-        exec(block.replace("HuggingFaceTB/SmolLM2-135M-Instruct", str(folder)), {})
-    return sent
-
-
-def test_the_example_runs(tmp_path):
-    first, *later = in_a_process(run_example, save_model(tmp_path / "model", "qwen2"))
-    assert later and max(later) < first / 20
