@@ -17,7 +17,7 @@ _EMULATOR = "hans_npu._emulator"
 
 
 def run_mode() -> str | None:
-    """The CMAKE_ASC_RUN_MODE of this build: "npu", "cpu" or "sim", or None if it had no CANN."""
+    """Return the CANN run mode of this build: "npu", "cpu" or "sim", or None without CANN."""
     if importlib.util.find_spec(_EMULATOR):
         return importlib.import_module(_EMULATOR).run_mode
     return "npu" if device.is_built() else None
@@ -41,9 +41,14 @@ class _Emulator:
 
 @contextlib.contextmanager
 def emulate(soc: str | None = None) -> Iterator[None]:
-    """Like `hans_npu.simulate`, but CPU tensors go through CANN's own debugger or simulator.
+    """Run CPU tensors through CANN's own debugger or simulator, inside a `with` block.
 
-    `soc` defaults to Ascend910B1, or in a build for the 950 to Ascend950PR.
+    Args:
+        soc: The chip to emulate. The default is "Ascend910B1", or "Ascend950PR" in a build for the
+            950.
+
+    Raises:
+        RuntimeError: The build's run mode is not "cpu" or "sim", or it is for another chip.
     """
     if run_mode() not in ("cpu", "sim"):
         raise RuntimeError(

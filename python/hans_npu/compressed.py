@@ -31,9 +31,16 @@ Buffer = bytes | bytearray | memoryview | np.ndarray
 
 
 class CompressedTensor:
-    """A tensor held losslessly in `payload`, one row of uint8 on the CPU or an NPU.
+    """A tensor held losslessly in fewer bytes, on the CPU or an NPU. `compress` makes one.
 
-    The constructor copies and reads nothing. The payload is a stream cut to its size.
+    `c[index]` returns what `tensor[index]` would, and `len(c)` is the tensor's length. It can be
+    pickled, copied and given to `torch.save`. The constructor neither copies nor reads the payload.
+
+    Args:
+        payload: The codec's stream, as one row of uint8 that is cut to the stream's size.
+        shape: The shape of the original tensor.
+        dtype: The dtype of the original tensor.
+        codec: The name of the codec that wrote the stream.
     """
 
     __slots__ = ("__weakref__", "codec", "dtype", "payload", "shape")
@@ -53,24 +60,27 @@ class CompressedTensor:
 
     @property
     def device(self) -> torch.device:
+        """The device that holds the payload."""
         return self.payload.device
 
     @property
     def nbytes(self) -> int:
-        """The memory that it takes, compressed."""
+        """The size of the payload in bytes."""
         return self.payload.numel()
 
     @property
     def ndim(self) -> int:
+        """The number of dimensions of the original tensor."""
         return len(self.shape)
 
     def numel(self) -> int:
+        """Return the number of values in the original tensor."""
         return math.prod(self.shape)
 
     def to(
         self, device: torch.device | str | int, *, non_blocking: bool = False
     ) -> "CompressedTensor":
-        """The same values on `device`, moved while compressed."""
+        """Return the same values on `device`. They travel compressed."""
         if isinstance(device, torch.dtype):
             raise TypeError("a CompressedTensor cannot change its dtype: decompress it first")
         payload = self.payload.to(device=device, non_blocking=non_blocking)
@@ -93,12 +103,12 @@ class CompressedTensor:
         return codec_named(self.codec).gather(self, rows.to(self.device))
 
     def to_bytes(self) -> bytes:
-        """The payload with its shape, dtype and checksums, for a disk or a network."""
+        """Return the payload with its shape, dtype and checksums, for a disk or a network."""
         return b"".join(serialised(self))
 
     @classmethod
     def from_bytes(cls, data: Buffer | torch.Tensor) -> "CompressedTensor":
-        """A CPU copy of what `to_bytes` wrote. Any damage raises CorruptDataError."""
+        """Return a CPU copy of what `to_bytes` wrote. Any damage raises `CorruptDataError`."""
         view = memoryview(data.cpu().numpy() if isinstance(data, torch.Tensor) else data)  # type: ignore[arg-type]
         view = view.cast("B") if view.nbytes else memoryview(b"")
         head = container.parse_head(view, len(view))
@@ -143,10 +153,24 @@ def compress(
     *,
     base: Any = None,
 ) -> CompressedTensor | list[CompressedTensor]:
-    """Compress a tensor, or each of a list, on its device.
+    """Compress a tensor, or each tensor of a list, on the device where it is.
 
-    `table` saves fitting one to each tensor: `hans_npu.dense.fit_table`'s, or a pdf for HANS.
-    With `base`, an earlier version of the tensor, the result is a delta. See docs/updates.md.
+    Args:
+        tensors: A tensor of any shape and strides, or a list of them.
+        codec: "dense" is the smallest. "flat" is the fastest to compute from; it takes bf16, and
+            leaves other dtypes to "dense". "hans" writes the vendor's stream, of bf16, fp16 or
+            fp32.
+        table: A table to use instead of fitting one to each tensor: the result of
+            `hans_npu.dense.fit_table` for "dense", or a `pdf` for "hans".
+        base: An earlier version of the tensor. The result is then a delta, which holds only the
+            changes. For a list, give a list, with None for a tensor that has no base.
+
+    Returns:
+        A `CompressedTensor`, or a list of them.
+
+    Raises:
+        ValueError: The codec is unknown, or does not take this dtype, table or base.
+        WrongBaseError: The base has another shape or dtype.
     """
     if isinstance(tensors, torch.Tensor):
         return compress([tensors], codec, table, base=None if base is None else [base])[0]
@@ -197,9 +221,20 @@ def decompress(
 def decompress(
     compressed: CompressedTensor | Sequence[CompressedTensor], out: Any = None, *, base: Any = None
 ) -> torch.Tensor | list[torch.Tensor]:
-    """The tensor, or each of a list, bit for bit. `out` has the same shape, dtype and device.
+    """Restore a compressed tensor, or each of a list, bit for bit.
 
-    A delta needs its `base`, which may be `out`. Every delta is checked before anything is written.
+    Args:
+        compressed: A `CompressedTensor`, or a list of them.
+        out: A tensor to fill, with the same shape, dtype and device, and any strides.
+        base: The tensor that a delta was made against. It may be `out`, to update that in place.
+
+    Returns:
+        The tensor, which is `out` if that was given, or a list of them.
+
+    Raises:
+        CorruptDataError: The decoder found the payload damaged.
+        WrongBaseError: `base` is not what the delta was made against. Every delta of a list is
+            checked before anything is written.
     """
     if isinstance(compressed, CompressedTensor):
         outs, bases = (None if x is None else [x] for x in (out, base))

@@ -9,18 +9,21 @@ __all__ = ["active_path", "force_path", "paths"]
 
 
 def paths() -> list[str]:
-    """Those of avx512, avx512bw, avx2, neon and scalar that this processor runs, fastest first."""
+    """Return the instruction sets that this processor can use, fastest first.
+
+    The possible names are "avx512", "avx512bw", "avx2", "neon" and "scalar".
+    """
     return _core.cpu_paths()
 
 
 def active_path() -> str:
-    """The path in use: the fastest, unless another is forced."""
+    """Return the instruction set in use: the fastest, unless `force_path` has chosen another."""
     return _core.cpu_path()
 
 
 @contextlib.contextmanager
 def force_path(name: str) -> Iterator[None]:
-    """Use one of `paths()`, in every thread of the process, until the block ends."""
+    """Use the path `name`, one of `paths()`, in every thread until the `with` block ends."""
     before = active_path()
     _core.set_cpu_path(name)
     try:

@@ -8,9 +8,10 @@ from hans_npu.ops._dense_layout import layout_of, words_in
 
 
 def fit_table(x: torch.Tensor) -> torch.Tensor:
-    """A table that suits `x` and tensors like it, on its device.
+    """Return a table for the dense codec that suits `x` and tensors like it, on `x`'s device.
 
-    From a device, this reads a sample of `x` back to the host.
+    Any table is lossless, and a poor one only costs size. On an NPU, the call reads a sample of `x`
+    back to the host.
     """
     x = ordinary(x, "x")
     layout, words = layout_of(x.dtype), words_in(x.numel(), x.dtype)

@@ -18,9 +18,25 @@ def linear(
     *,
     status: torch.Tensor | None = None,
 ) -> torch.Tensor:
-    """`F.linear(x, decompress(weight), bias)`: the same bits if `exact`, else summed in any order.
+    """Compute `F.linear(x, weight, bias)` straight from a compressed weight.
 
-    On an NPU the call waits for its result to check it, unless it is given a `status` to set.
+    Derivatives flow to `x` and `bias`.
+
+    Args:
+        x: The input, of shape (..., in_features) and of the weight's dtype.
+        weight: A compressed matrix of shape (out_features, in_features).
+        bias: A tensor of shape (out_features,) and of the weight's dtype.
+        exact: Decode the whole weight and let torch multiply, which gives torch's bits. The default
+            is faster, and sums in another order.
+        status: One int32 on the NPU, which a kernel makes non-zero if the weight is damaged.
+            Without it, the call waits for the device to find that out.
+
+    Returns:
+        A tensor of shape (..., out_features).
+
+    Raises:
+        ValueError: The shapes, dtypes or devices do not match.
+        CorruptDataError: The decoder found the weight damaged.
     """
     return Product(weight, exact)(x, bias, status)
 
@@ -94,10 +110,23 @@ def grouped_linear(
     exact: bool = False,
     status: torch.Tensor | None = None,
 ) -> torch.Tensor:
-    """`linear` with one matrix of `weight`, and one row of `bias`, for each group of x's rows.
+    """Multiply each group of rows by its own compressed matrix, as a mixture of experts does.
 
-    The groups follow one another in x, and rows after the last give zeros. Only the matrices of
-    groups that have rows are read.
+    Args:
+        x: The input, of shape (rows, in_features), with the groups' rows one after another.
+        weight: A compressed tensor of shape (groups, out_features, in_features).
+        group_sizes: How many rows each group has, as int32 or int64 on `x`'s device. The matrix of
+            an empty group is not read.
+        bias: A tensor of shape (groups, out_features).
+        exact: As for `linear`.
+        status: As for `linear`. A kernel also sets it for bad group sizes.
+
+    Returns:
+        A tensor of shape (rows, out_features). Any rows after the last group are zeros.
+
+    Raises:
+        ValueError: The shapes do not match, a size is negative, or the sizes exceed the rows.
+        CorruptDataError: The decoder found the weight damaged, or a kernel found a bad size.
     """
     _require_compressed(weight)
     require_groups(x, group_sizes)

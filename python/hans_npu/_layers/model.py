@@ -19,17 +19,27 @@ from hans_npu.compressed import CompressedTensor
 
 @dataclass
 class ModelReport:
-    """Every parameter once, a tied one under its first name."""
+    """What `compress_model` did. Print it for a summary.
+
+    Each parameter appears once, and a tied one under its first name.
+
+    Attributes:
+        compressed: The names of the weights that are now compressed.
+        skipped: The reason why each other parameter was left as it was, by name.
+        original_bytes: The size of all parameters, uncompressed.
+        nbytes: The size of all parameters now.
+        fell_back: The reason why a weight uses "dense" and not the codec asked for, by name.
+    """
 
     compressed: list[str] = field(default_factory=list)
-    skipped: dict[str, str] = field(default_factory=dict)  # With the reason.
+    skipped: dict[str, str] = field(default_factory=dict)
     original_bytes: int = 0
     nbytes: int = 0
-    # Those of `compressed` that use dense instead of the codec that was asked for, with the reason.
     fell_back: dict[str, str] = field(default_factory=dict)
 
     @property
     def ratio(self) -> float:
+        """`nbytes` as a fraction of `original_bytes`."""
         return self.nbytes / self.original_bytes if self.original_bytes else 1.0
 
     def __str__(self) -> str:
@@ -50,11 +60,20 @@ def _by_reason(verb: str, reasons: dict[str, str]) -> Iterator[str]:
 def compress_model(
     model: nn.Module, exact: bool = False, skip: Collection[str] = (), codec: str = "dense"
 ) -> ModelReport:
-    """Compress and freeze, in place, the weights of Linear, Conv1D, Embedding and fused experts.
+    """Compress and freeze a model's weights in place. The model is then called as before.
 
-    With `exact`, results keep every bit; otherwise products may be summed in another order. "flat"
-    is larger than "dense" and faster. A second call changes both choices. `skip` holds shell
-    patterns for modules or parameters to leave.
+    It takes the bf16, fp16 and fp32 weights of `Linear`, `Embedding` and `Conv1D` layers, and of
+    fused experts. Call it again to change `exact` or `codec`.
+
+    Args:
+        model: Any torch module.
+        exact: Keep every bit of the model's results. The default is faster, and sums products in
+            another order.
+        skip: Shell patterns for the names of modules or parameters to leave as they are.
+        codec: "dense" is the smaller, and "flat" the faster.
+
+    Returns:
+        A `ModelReport` of what was compressed and what was skipped.
     """
     _require_module(model)
     require_codec(codec)
@@ -81,7 +100,7 @@ def compress_model(
 
 
 def decompress_model(model: nn.Module) -> None:
-    """Undo `compress_model`, in place: the same bits, ties and `requires_grad` as before it."""
+    """Undo `compress_model` in place, restoring the bits, the ties and `requires_grad`."""
     _require_module(model)
     wholes: dict[int, torch.Tensor] = {}  # Parameters that are views of one weight remain so.
     with torch.inference_mode(False):
@@ -111,7 +130,10 @@ def compressed_parameter(
 
 
 def adopt(model: nn.Module) -> None:
-    """Finish a model that has compressed weights."""
+    """Finish a model whose weights a loader has compressed itself, as `compress_model` would.
+
+    It adds the hooks `begin_step` and `end_step`, and frees what the plain weights left behind.
+    """
     # The children too, since wrappers such as PEFT's call the model's `forward` past its hooks.
     for module in (model, *model.children()):
         if next(module.children(), None) is not None:

@@ -18,7 +18,13 @@ _TRANSPOSED_LAYERS = {"Conv1D", "Llama4TextExperts", "AriaGroupedExpertsGemm"}
 
 
 class Place(NamedTuple):
-    """Where a model holds a parameter."""
+    """Where a model holds a parameter.
+
+    Attributes:
+        name: The parameter's full name in the model.
+        module: The module that holds it.
+        attribute: Its name within that module.
+    """
 
     name: str
     module: nn.Module
@@ -26,6 +32,7 @@ class Place(NamedTuple):
 
     @property
     def parameter(self) -> torch.Tensor:
+        """The parameter that is there now."""
         return getattr(self.module, self.attribute)
 
 
@@ -40,7 +47,7 @@ def tied_places(model: nn.Module) -> Iterator[list[Place]]:
 
 
 def obstacle(place: Place) -> str | None:
-    """Why this parameter is not one to compress, whatever its values."""
+    """Return why `compress_model` would leave this parameter whatever its values, or None."""
     module, weight = place.module, place.parameter
     is_layer = isinstance(module, nn.Linear | nn.Embedding) or "Conv1D" in _kinds(module)
     is_matrix = is_layer and place.attribute == "weight"
@@ -58,6 +65,7 @@ def obstacle(place: Place) -> str | None:
 
 
 def usage_in(module: nn.Module, exact: bool, was_trainable: bool, skew: int) -> Usage:
+    """Return the `Usage` for a weight of `module`, which decides if it is stored transposed."""
     transposed = getattr(module, "is_transposed", False) or _kinds(module) & _TRANSPOSED_LAYERS
     # Exact mode multiplies in the original layout, and would have to transpose at every call.
     return Usage(exact, bool(transposed) and not exact, was_trainable, skew)

@@ -41,6 +41,7 @@ def unwatch(module: torch.nn.Module) -> None:
 
 
 def begin_step(module: torch.nn.Module, _args: Any) -> None:
+    """A forward pre-hook: the compressed layers of this forward pass share one status."""
     if torch.compiler.is_compiling():
         return
     # Not only when there is no owner: KeyboardInterrupt skips `end_step`.
@@ -49,6 +50,7 @@ def begin_step(module: torch.nn.Module, _args: Any) -> None:
 
 
 def end_step(module: torch.nn.Module, _args: Any, _output: Any) -> None:
+    """A forward hook: read that status once, and raise `CorruptDataError` if it is set."""
     if not torch.compiler.is_compiling() and _step.owner is module:
         _step.owner = None
         _step.statuses.check()

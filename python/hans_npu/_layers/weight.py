@@ -17,30 +17,45 @@ from hans_npu._layers.skew import copy_skewed, skew_at
 from hans_npu._runtime.memory import Encoded, address, has_memory, ordinary
 from hans_npu.compressed import CompressedTensor, decompress
 
-# The size, strides and offset of a view into the whole, contiguous weight.
 Geometry = tuple[tuple[int, ...], tuple[int, ...], int]
+"""The size, strides and offset of a view into the whole, contiguous weight."""
 _LAYER_CALLS = weight_calls.BY_FUNCTION
 _DETACH = torch.Tensor.detach
 _DYNAMIC_SOURCE = r".*\.hans_payload$"
 
 
 class Usage(NamedTuple):
+    """How a layer uses its `CompressedWeight`.
+
+    Attributes:
+        exact: Whether products must keep torch's bits.
+        transposed: Whether the stream holds the transpose, as a product needs for a `Conv1D`.
+        was_trainable: Whether the plain weight required grad, for `decompress_model` to restore.
+        skew: How many bytes past a cache line the plain weight started, on which the last bits of
+            an fp32 product depend.
+    """
+
     exact: bool = False
-    transposed: bool = False  # The stream holds the transpose, as a product needs for a Conv1D.
+    transposed: bool = False
     was_trainable: bool = False
-    skew: int = 0  # The original's: see skew.py.
+    skew: int = 0
 
 
 class CompressedWeight(Encoded):
-    """A matrix, or a stack of experts' matrices, held as a stream. It answers as the tensor would.
+    """The tensor subclass that `compress_model` puts in place of a weight.
 
-    Products and look-ups work from the stream. Any other operation decodes what it reads, and
-    encodes again what it writes. Views share `stored`, and so see those writes.
+    It is a matrix, or a stack of experts' matrices, and behaves as the plain tensor would. Products
+    and look-ups work from the stream. Any other operation decodes what it reads, and encodes again
+    what it writes. Views share `stored`, and so see those writes.
+
+    Attributes:
+        usage: How its layer uses it.
+        part: The `Geometry` of a view, or None for the whole weight in its own dtype.
     """
 
     _stored: CompressedTensor
     usage: Usage
-    part: Geometry | None  # None for the whole weight, in its own dtype.
+    part: Geometry | None
     product: Product | None = None  # Prepared by the first call of its layer.
     # Only an entry of a state dict has this list. It shares it with its views.
     _borrowed: list[torch.Tensor] | None = None
@@ -78,7 +93,7 @@ class CompressedWeight(Encoded):
     ) -> "CompressedWeight":
         """Compress `values`, unless they are already held as `usage` and `codec` need them.
 
-        Without `codec` they keep theirs, if a weight can have it.
+        Without `codec`, compressed values keep their own, if a weight can have it.
         """
         held = values.stored if isinstance(values, CompressedWeight) else values
         had = held.codec if isinstance(held, CompressedTensor) else None
@@ -98,23 +113,26 @@ class CompressedWeight(Encoded):
 
     @property
     def stored(self) -> CompressedTensor:
+        """The `CompressedTensor` that holds the whole weight, transposed if `usage` says so."""
         if loans.outstanding:
             loans.settle(self._stored)
         return self._stored
 
     @property
     def payload(self) -> torch.Tensor:
+        """The bytes of `stored`."""
         return self.stored.payload
 
     def as_stored(self) -> CompressedTensor:
-        """Its values in its own shape, as a file needs them."""
+        """Return its values compressed in its own shape, as a file needs them."""
         return CompressedWeight.of(self, Usage()).stored
 
     def identity(self) -> Hashable:
+        """Return a key that tied weights share."""
         return id(self._stored), self.part, self.dtype
 
     def decoded(self) -> torch.Tensor:
-        """An ordinary tensor with the same values and strides, and memory of its own."""
+        """Return an ordinary tensor with the same values and strides, in memory of its own."""
         stored, transposed = self.stored, self.usage.transposed
         if self.part is None or self.dtype != stored.dtype:
             return self.within(self.whole())
@@ -128,18 +146,18 @@ class CompressedWeight(Encoded):
         return values.as_strided(size, strides, values.storage_offset() + offset % row)
 
     def whole(self) -> torch.Tensor:
-        """All of the weight that this is a view of, decoded."""
+        """Decode all of the weight that this is a view of."""
         return self.as_aligned(contents.decode(self.stored, self.usage.transposed))
 
     def as_aligned(self, values: torch.Tensor, first: int = 0) -> torch.Tensor:
-        """Decoded values from number `first` on, placed so that a product keeps its bits."""
+        """Place decoded values, from value `first` on, so that an exact product keeps its bits."""
         if not (self.usage.exact and values.is_cpu and has_memory(values)):
             return values
         skew = skew_at(self.usage.skew + first * values.itemsize, values.dtype)
         return copy_skewed(values, skew) if skew else values
 
     def within(self, whole: torch.Tensor) -> torch.Tensor:
-        """The same view of a plain tensor."""
+        """Return the same view of the plain tensor `whole`."""
         if self.part is None:
             return whole
         if self.dtype != whole.dtype:
@@ -149,6 +167,7 @@ class CompressedWeight(Encoded):
         return whole.as_strided(size, strides, whole.storage_offset() + offset)
 
     def viewed(self, part: Geometry | None, dtype: torch.dtype) -> "CompressedWeight":
+        """Return another view of the same stream."""
         with torch.inference_mode(self.is_inference()):
             view = CompressedWeight(self._stored, self.usage, part, dtype)
         view._borrowed = self._borrowed
@@ -180,7 +199,7 @@ class CompressedWeight(Encoded):
 
     @property
     def hans_payload(self) -> torch.Tensor:
-        """The payload under a name that only we use, and not as a view, whose base is guarded."""
+        """The payload as `torch.compile` sees it: never a view, whose base would be guarded."""
         payload = self.payload
         return payload.detach() if payload._is_view() else payload
 
@@ -207,6 +226,7 @@ class CompressedWeight(Encoded):
 
     @property
     def data(self) -> torch.Tensor:
+        """The weight, detached. Assigning a plain tensor to it compresses a copy."""
         return self.detach()
 
     @data.setter
@@ -243,10 +263,12 @@ class CompressedWeight(Encoded):
         return self._on_loan().__reduce_ex__(protocol)
 
     def share_memory_(self) -> "CompressedWeight":
+        """Move the payload to shared memory. The weight can then no longer be written."""
         self.payload.share_memory_()
         return self
 
     def is_shared(self) -> bool:
+        """Return whether the payload is in shared memory."""
         return self.payload.is_shared()
 
     # The ways out of torch
@@ -265,7 +287,11 @@ class CompressedWeight(Encoded):
         return self.within(whole).requires_grad_(self.requires_grad)
 
     def data_ptr(self) -> Any:
-        """Writers such as safetensors follow an entry's, which is good while the entry lives."""
+        """Return an object that compares as a pointer does, and decodes only if used as a number.
+
+        An entry of a state dict gives an int for writers such as safetensors to follow, which is
+        good while the entry lives.
+        """
         offset = int(self.storage_offset()) * self.itemsize
         # accelerate holds the entries that it offloads for good, and only tells them apart.
         caller = sys._getframe(1).f_globals.get("__name__", "")
@@ -276,6 +302,7 @@ class CompressedWeight(Encoded):
     const_data_ptr = data_ptr
 
     def untyped_storage(self) -> torch.UntypedStorage:
+        """Return the storage of a plain copy, which shares writes with the weight."""
         if not has_memory(self._stored.payload) or _is_asked_by_a_tracer():
             return super().untyped_storage()
         storage = self._borrow().untyped_storage()
@@ -285,13 +312,14 @@ class CompressedWeight(Encoded):
         return storage
 
     def numpy(self, *, force: bool = False) -> Any:
-        """An array that shares its memory, as a plain tensor's does."""
+        """Return an array of a plain copy, which shares writes with the weight."""
         return self._on_loan().numpy(force=force)
 
     def __dlpack__(self, **options: Any) -> Any:
         return self._on_loan().__dlpack__(**options)
 
     def tolist(self) -> Any:
+        """Return the decoded values as nested lists."""
         return self.decoded().tolist()
 
     # `torch.tensor([weight[0, 0]])` asks for these with `__torch_dispatch__` turned off.
@@ -315,7 +343,7 @@ class CompressedWeight(Encoded):
 def rebuild_parameter(
     stored: CompressedTensor, usage: tuple[Any, ...], requires_grad: bool, *view: Any
 ) -> Any:
-    """What a pickle calls."""
+    """Make a compressed parameter again. The pickle of a compressed model calls this."""
     return nn.Parameter(CompressedWeight(stored, Usage(*usage), *view), requires_grad)
 
 

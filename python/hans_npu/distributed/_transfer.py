@@ -28,9 +28,22 @@ def send(
     chunk_bytes: int = CHUNK_BYTES,
     timeout: timedelta | None = None,
 ) -> int:
-    """Send a tensor, a list or a dict of them. Returns the bytes sent, once all arrived intact.
+    """Send tensors to one rank, compressed. That rank calls `recv`.
 
-    `base` is an earlier version of `data`. A receiver that has it gets only the changes.
+    Args:
+        data: A tensor, or a list or dict of them, plain or compressed.
+        dst: The receiver's global rank.
+        group: The process group, if not the default one.
+        tag: The tag that the matching `recv` gives.
+        base: An earlier version of `data`. A receiver that has it gets only the changes.
+        chunk_bytes: How much is compressed at a time, while earlier chunks travel.
+        timeout: How long to wait for each message, if not the group's own time.
+
+    Returns:
+        The number of bytes sent, once the receiver has verified them all.
+
+    Raises:
+        CorruptDataError: The data was damaged on the way.
     """
     return _give(Pair(dst, group, timeout, tag, sending=True), data, base, chunk_bytes)
 
@@ -45,9 +58,24 @@ def recv(
     device: Device | None = None,
     timeout: timedelta | None = None,
 ) -> Any:
-    """Return what `src` sent: in `out` or, if that is None, in new tensors on `device`.
+    """Receive what another rank gave to `send`.
 
-    `base` is this rank's earlier version, for deltas. By default it is `out`.
+    Args:
+        out: Tensors to fill, with the names, shapes and dtypes that were sent, or None for new
+            ones.
+        src: The sender's global rank.
+        group: The process group, if not the default one.
+        tag: The tag that the matching `send` gives.
+        base: This rank's earlier version, to which deltas apply. The default is `out`.
+        device: Where new tensors go, if not on the group's device.
+        timeout: How long to wait for each message, if not the group's own time.
+
+    Returns:
+        `out`, or the new tensor, list or dict.
+
+    Raises:
+        CorruptDataError: The data was damaged on the way. Each value of `out` is then either the
+            old one or the right one.
     """
     return _take(Pair(src, group, timeout, tag, sending=False), out, base, device)
 
@@ -62,7 +90,11 @@ def broadcast(
     chunk_bytes: int = CHUNK_BYTES,
     timeout: timedelta | None = None,
 ) -> Any:
-    """Return `src`'s data on every rank. On the others, `data` and `base` are as `recv`'s."""
+    """Send tensors from rank `src` to every rank of the group, compressed, and return them.
+
+    On `src`, the arguments are those of `send`. On the other ranks, they are those of `recv`, with
+    `data` as its `out`.
+    """
     link = Broadcast(src, group, timeout)
     if dist.get_rank() != src:
         return _take(link, data, base, device)

@@ -24,24 +24,45 @@ Activate = Callable[[], contextlib.AbstractContextManager[Any]]
 
 @dataclasses.dataclass(frozen=True)
 class Check:
-    backend: str  # Such as "cpu (avx2)", "simulator" or "npu:0".
-    operator: str  # "all" where the backend itself is absent or does not start.
+    """The result of testing one operator on one backend.
+
+    Attributes:
+        backend: Where it ran, such as "cpu (avx2)", "simulator" or "npu:0".
+        operator: What ran. It is "all" if the backend is absent or does not start.
+        outcome: "passed", "failed" or "skipped".
+        detail: The error, or the reason for skipping.
+    """
+
+    backend: str
+    operator: str
     outcome: Literal["passed", "failed", "skipped"]
     detail: str = ""
 
 
 @dataclasses.dataclass(frozen=True)
 class Report:
+    """What `diagnose` found.
+
+    Attributes:
+        facts: The versions, processors and chips, by name.
+        checks: A `Check` for each operator on each backend.
+    """
+
     facts: dict[str, str]
     checks: list[Check]
 
     @property
     def ok(self) -> bool:
+        """Whether no check failed."""
         return all(check.outcome != "failed" for check in self.checks)
 
 
 def diagnose() -> Report:
-    """Run every operator on every backend here. A failure is reported, not raised."""
+    """Test every operator on every backend of this machine, as `hans-npu doctor` does.
+
+    Returns:
+        A `Report`. A failure is recorded there, and is not raised.
+    """
     report = Report(_facts(), [])
     for path in cpu.paths():
         report.checks.extend(_test(f"cpu ({path})", "cpu", functools.partial(_on_cpu, path)))

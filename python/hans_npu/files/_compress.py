@@ -27,10 +27,28 @@ def compress_path(
     archive: bool = False,
     progress: Progress | None = None,
 ) -> Summary:
-    """Write the compressed form of a file or folder, checked against the source, or nothing.
+    """Compress a safetensors file or a model folder, as `hans-npu compress` does.
 
-    With `base`, each tensor that it also has is stored as a delta. `archive` compresses the files
-    of torch.save and torch.distributed.checkpoint too.
+    The output is decoded and compared with the source before it appears at `target`.
+
+    Args:
+        source: A local file or folder.
+        target: The file or folder to write.
+        codec: "dense", "flat" or "hans". Dtypes that it does not take use "dense".
+        force: Replace `target` if it exists.
+        base: An earlier model, as a file, a folder or a dict of tensors. Each tensor that it also
+            has is stored as a delta. For a chain of deltas, give a list from the latest to the
+            first.
+        archive: Also compress what `torch.save` and `torch.distributed.checkpoint` wrote.
+        progress: Called with the fraction of the work that is done.
+
+    Returns:
+        A `Summary` of the files and their sizes.
+
+    Raises:
+        FileExistsError: `target` exists, or overlaps the source or the base.
+        UnsupportedFileError: The source is of another kind, or is already compressed.
+        CorruptDataError: The source is damaged.
     """
     require_codec(codec)
     listing = list_model(Path(source), with_torch_files=archive)

@@ -20,7 +20,21 @@ Device = torch.device | str | int
 
 
 class safe_open:
-    """An open file, with the calls of `safetensors.safe_open`. Threads may share it."""
+    """Open a compressed or plain safetensors file, to read its tensors one at a time.
+
+    It has the calls of `safetensors.safe_open`, and threads may share it. Reading raises
+    `CorruptDataError` for damage, and `KeyError` for a name that the file lacks.
+
+    Args:
+        filename: The file.
+        framework: "pt", since only torch is supported.
+        device: Where the tensors go. They travel to an NPU compressed, and are decoded there.
+        base: The model that the file's deltas were made against.
+
+    Raises:
+        UnsupportedFileError: The file is of another kind, or needs a base that was not given.
+        CorruptDataError: Its header is damaged.
+    """
 
     def __init__(
         self,
@@ -54,30 +68,36 @@ class safe_open:
         self.close()
 
     def close(self) -> None:
+        """Close the file. Leaving a `with` block does this too."""
         self._file.close()
 
     @property
     def is_compressed(self) -> bool:
+        """Whether the file is compressed."""
         return self._file.contents is not None
 
     def keys(self) -> list[str]:
+        """Return the tensors' names, sorted."""
         return sorted(self._entries)
 
     def offset_keys(self) -> list[str]:
-        """The names in the order of the file, which is the fastest to read them in."""
+        """Return the names in the file's order, which is the fastest order to read them in."""
         return list(self._entries)
 
     def metadata(self) -> dict[str, str] | None:
+        """Return the metadata that the file was saved with, or None."""
         metadata = self._file.plain.metadata
         return None if metadata is None else dict(metadata)
 
     def get_tensor(self, name: str) -> torch.Tensor:
+        """Read one tensor."""
         entry = self._entry(name)
         if self.is_compressed and self._device.type == "npu" and not self._file.is_delta(entry):
             return decompress(self.get_compressed(name))
         return self._file.read_tensor(entry).to(self._device)
 
     def get_tensors(self) -> dict[str, torch.Tensor]:
+        """Read every tensor, and return them by name."""
         if self._device.type != "cpu":
             return {name: self.get_tensor(name) for name in self._entries}
         entries = [self._entry(name) for name in self._entries]
@@ -90,9 +110,10 @@ class safe_open:
         return dict(zip(self._entries, tensors, strict=True))
 
     def get_compressed(self, name: str, codec: str | None = None) -> CompressedTensor:
-        """The tensor, verified and still compressed. One from a plain file is compressed now.
+        """Read one tensor, verified and still compressed.
 
-        A delta is coded anew, to stand alone. With `codec`, so is any that is stored in another.
+        A tensor of a plain file is compressed now. A delta is coded anew, so that it needs no base.
+        With `codec`, so is a tensor that is stored in another codec.
         """
         entry = self._entry(name)
         require_codec(codec or DEFAULT.name)
@@ -104,6 +125,7 @@ class safe_open:
         return compress(self._file.read_tensor(entry), wanted).to(self._device)
 
     def get_slice(self, name: str) -> "TensorSlice":
+        """Return a `TensorSlice`, which reads only the rows that you index."""
         return TensorSlice(self._file, self._entry(name), self._device)
 
     def _plain_offset(self, name: str) -> int:
@@ -123,15 +145,17 @@ class safe_open:
 
 
 class TensorSlice:
-    """Indexing it reads only the range of rows that the index spans."""
+    """A tensor in an open file. Indexing it reads only the range of rows that the index spans."""
 
     def __init__(self, file: Checkpoint, entry: Entry, device: torch.device) -> None:
         self._file, self._entry, self._device = file, entry, device
 
     def get_shape(self) -> list[int]:
+        """Return the shape of the whole tensor."""
         return list(self._entry.shape)
 
     def get_dtype(self) -> str:
+        """Return the dtype as safetensors names it, such as "BF16"."""
         return self._entry.dtype
 
     def __getitem__(self, index: Any) -> torch.Tensor:
@@ -173,7 +197,23 @@ def load_file(
     codec: str | None = None,
     base: GivenBase = None,
 ) -> dict[str, torch.Tensor] | dict[str, CompressedTensor]:
-    """Every tensor of a file, verified. With `compressed`, as `get_compressed` gives them."""
+    """Read every tensor of a compressed or plain safetensors file.
+
+    Args:
+        filename: The file.
+        device: Where the tensors go. They travel to an NPU compressed, and are decoded there.
+        compressed: Return `CompressedTensor`s, as `safe_open.get_compressed` does.
+        codec: With `compressed`, the codec that they should have, whatever the file has.
+        base: The model that the file's deltas were made against.
+
+    Returns:
+        A dict of the tensors by name.
+
+    Raises:
+        CorruptDataError: The file is damaged. The message names the tensor.
+        UnsupportedFileError: The file is of another kind, or needs a base that was not given.
+        WrongBaseError: `base` is another model.
+    """
     if codec is not None and not compressed:
         raise ValueError("codec needs compressed=True: a plain tensor has none")
     with safe_open(filename, device=device, base=base) as file:

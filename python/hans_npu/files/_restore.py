@@ -27,9 +27,24 @@ def decompress_path(
     base: GivenBase = None,
     progress: Progress | None = None,
 ) -> Summary:
-    """Write the original files, byte for byte, or nothing.
+    """Restore the original files byte for byte, as `hans-npu decompress` does.
 
-    `allow_changes` accepts a folder in which files were edited, replaced or removed on purpose.
+    Args:
+        source: A compressed file or folder.
+        target: The file or folder to write. It appears whole or not at all.
+        force: Replace `target` if it exists.
+        allow_changes: Accept a folder in which files were edited, replaced or removed on purpose.
+        base: The model that the deltas in `source` were made against.
+        progress: Called with the fraction of the work that is done.
+
+    Returns:
+        A `Summary` of the files and their sizes.
+
+    Raises:
+        CorruptDataError: A file is damaged or missing.
+        FileExistsError: `target` exists, or overlaps the source or the base.
+        UnsupportedFileError: The source is not compressed, or needs a base that was not given.
+        WrongBaseError: `base` is another model.
     """
     return _Restorer(Path(source), base, allow_changes).write(target, force, progress, durable=True)
 
@@ -37,7 +52,11 @@ def decompress_path(
 def verify_path(
     source: StrPath, *, base: GivenBase = None, progress: Progress | None = None
 ) -> Summary:
-    """Do all that `decompress_path` does but write. The error lists every damaged file."""
+    """Check every byte of a compressed file or folder, as `hans-npu verify` does.
+
+    It takes, returns and raises what `decompress_path` does, but writes nothing. Its
+    `CorruptDataError` names every damaged or missing file.
+    """
     return _Restorer(Path(source), base, allow_changes=False).verify(progress)
 
 
@@ -49,9 +68,16 @@ def restored(
     allow_changes: bool = False,
     dir: StrPath | None = None,
 ) -> Iterator[Path]:
-    """A plain copy of a compressed folder or file, for any loader, until the block ends.
+    """Make a plain copy of a compressed file or folder, which lasts for a `with` block.
 
-    It is made under `dir`, or else where `tempfile` puts things. A plain source is given as it is.
+    Args:
+        source: The file or folder. One that is not compressed is given back as it is.
+        base: As for `decompress_path`.
+        allow_changes: As for `decompress_path`.
+        dir: Where to put the copy, if not where `tempfile` would.
+
+    Returns:
+        A context manager that gives the copy's path, for any loader to open.
     """
     restorer = _Restorer(Path(source), base, allow_changes)
     if not restorer.is_compressed():

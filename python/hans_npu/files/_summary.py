@@ -8,6 +8,15 @@ from hans_npu._core import CorruptDataError
 
 @dataclass
 class FileSummary:
+    """One file of a `Summary`.
+
+    Attributes:
+        name: Its path within the model.
+        is_weights: Whether it holds tensors. Other files are copied.
+        original_bytes: Its size in the plain model.
+        compressed_bytes: Its size in the compressed model.
+    """
+
     name: str
     is_weights: bool
     original_bytes: int
@@ -16,12 +25,23 @@ class FileSummary:
 
 @dataclass
 class Summary:
+    """What `compress_path`, `decompress_path` or `verify_path` did.
+
+    Attributes:
+        output: The file or folder that was written, if any.
+        files: A `FileSummary` for each file.
+        left_out: What was not copied, such as `.git`.
+        unchecked: The files that no checksum vouches for.
+        codecs: How many tensors each codec compressed.
+        base: The name of the model that the compressed form needs, if it holds deltas.
+    """
+
     output: Path | None = None
     files: list[FileSummary] = field(default_factory=list)
-    left_out: list[str] = field(default_factory=list)  # Such as .git.
-    unchecked: list[str] = field(default_factory=list)  # Files that no checksum vouches for.
-    codecs: dict[str, int] = field(default_factory=dict)  # How many tensors each compressed.
-    base: str | None = None  # The model that the compressed form needs.
+    left_out: list[str] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)
+    codecs: dict[str, int] = field(default_factory=dict)
+    base: str | None = None
 
 
 class DamagedFilesError(CorruptDataError):

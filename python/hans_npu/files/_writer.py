@@ -30,10 +30,20 @@ def save_file(
     codec: str = "dense",
     base: GivenBase = None,
 ) -> None:
-    """Write a compressed safetensors file, whole or not at all.
+    """Write tensors to a compressed safetensors file, which appears whole or not at all.
 
-    CompressedTensors are stored as they are. Tensors may have any strides and share memory.
-    With `base`, an earlier file, folder or dict, each tensor that it also has is stored as a delta.
+    Args:
+        tensors: The tensors by name. They may have any strides, and share memory. A
+            `CompressedTensor` is stored as it is.
+        filename: The file to write or replace.
+        metadata: Strings to keep in the file's header.
+        codec: "dense", "flat" or "hans". Dtypes that it does not take use "dense".
+        base: An earlier file, folder or dict of tensors. Each tensor that it also has is stored as
+            a delta.
+
+    Raises:
+        ValueError: A tensor cannot be stored, or a name or a metadata key is reserved.
+        FileExistsError: `filename` is not a file, or overlaps the base.
     """
     require_codec(codec)
     with _json.collector_paused():

@@ -35,10 +35,14 @@ def is_compressed(config: Mapping[str, Any]) -> bool:
 
 
 def original_config(model: StrPath | Mapping[str, Any]) -> dict[str, Any]:
-    """The config as it was before compression, with the model's own `quantization_config`.
+    """Return a model's config as it was before compression, with its own `quantization_config`.
 
-    `model` is a folder, its config.json, or that file parsed. A plain model's config comes back as
-    it is. A folder that an engine cannot load raises UnsupportedFileError.
+    Args:
+        model: A model folder, its `config.json`, or that file parsed. A plain model's config comes
+            back as it is.
+
+    Raises:
+        UnsupportedFileError: An engine could not load the folder, as when it holds deltas.
     """
     if not isinstance(model, Mapping):
         path = Path(model, CONFIG_NAME) if Path(model).is_dir() else Path(model)

@@ -13,11 +13,14 @@ from hans_npu._runtime.memory import require_storage
 # compiler. In return, an operator bumps the version of what it writes (see mark_written).
 _library = torch.library.Library("hans", "FRAGMENT")
 _STATUS_AND_RESULT = ", *, Tensor(a!)? status=None) -> Tensor"
+# What runs each schema. Its docstring describes the operator in docs/api.md.
+OPERATORS: dict[str, Callable[..., Any]] = {}
 
 
 def define(schema: str, run: Callable[..., Any], fake: Callable[..., Any]) -> None:
     """Add `torch.ops.hans.<name>`; `run` serves every device and picks its backend itself."""
     name = schema.partition("(")[0]
+    OPERATORS[schema] = run
     _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
     _library.impl(name, run, "CompositeExplicitAutograd")
     _library.impl(name, _with_plain_inputs(schema, run), "PrivateUse1")

@@ -81,6 +81,7 @@ def _linear(
     *,
     status: torch.Tensor | None = None,
 ) -> torch.Tensor:
+    """Compute `hans_npu.linear`, where `stream` is the payload of a weight in this codec."""
     _require_operands(reader, x, stream, bias, (width,), status)
     require_usable(x=x, stream=stream, bias=bias, status=status)
     batch, columns = math.prod(x.shape[:-1]), x.shape[-1]
@@ -143,6 +144,7 @@ def _grouped(
     *,
     status: torch.Tensor | None = None,
 ) -> torch.Tensor:
+    """Compute `hans_npu.grouped_linear`, where `stream` is the weight's payload in this codec."""
     require_groups(x, sizes)
     _require_operands(reader, x, stream, bias, (len(sizes), width), status)
     require_usable(x=x, stream=stream, group_sizes=sizes, bias=bias, status=status)

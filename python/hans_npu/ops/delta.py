@@ -31,6 +31,10 @@ def _new_stream(x: torch.Tensor, base: torch.Tensor) -> tuple[torch.Tensor, torc
 
 
 def _encode(x: torch.Tensor, base: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """Code the changes from `base` to `x`, even where a dense stream of `x` would be smaller.
+
+    `stream` is a little larger than `x`, and `size` says how many of its bytes are used.
+    """
     require_usable(x=x, base=base)
     stream, size = _new_stream(x, base)
     x, base = packed(x), packed(base)
@@ -51,6 +55,10 @@ def _check_apply(
 
 
 def _apply(base: torch.Tensor, stream: torch.Tensor, *, status: torch.Tensor | None = None) -> None:
+    """Check a delta stream, cut to its size, and apply it in place to the contiguous `base`.
+
+    If the stream is damaged or the base is wrong, nothing is written.
+    """
     _check_apply(base, stream, status=status)
     require_usable(base=base, stream=stream, status=status)
     require_row_major("base", base)

@@ -21,7 +21,7 @@ from hans_npu.ops._streams import gathered_shape, require_bytes, require_room
 
 
 def stream_bound(numel: int, dtype: torch.dtype) -> int:
-    """The most bytes that a stream of `numel` values can take, whatever its table."""
+    """Return the most bytes that a dense stream of `numel` values can take, with any table."""
     if isinstance(numel, int) and numel < 0:
         raise ValueError(f"numel must not be negative, got {numel}")
     # In Python so that a traced size stays symbolic.
@@ -45,6 +45,7 @@ def _check_encode(
 def _encode_out(
     x: torch.Tensor, table: torch.Tensor, *, stream: torch.Tensor, size: torch.Tensor
 ) -> None:
+    """The `out` form fills your `stream`, a row of uint8, and `size`, one int64."""
     _check_encode(x, table, stream=stream, size=size)
     require_usable(x=x, table=table, stream=stream, size=size)
     require_disjoint({"stream": stream, "size": size}, {"x": x, "table": table})
@@ -64,6 +65,10 @@ def _new_stream(x: torch.Tensor, table: torch.Tensor) -> tuple[torch.Tensor, tor
 
 
 def _encode(x: torch.Tensor, table: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """Compress `x` with a table from `hans_npu.dense.fit_table`.
+
+    `stream` has `hans_npu.dense.stream_bound` bytes, and `size` says how many of them are used.
+    """
     stream = empty((stream_bound(x.numel(), x.dtype),), torch.uint8, x.device)
     size = x.new_empty((), dtype=torch.int64)
     if kernels_for(x):
@@ -88,6 +93,7 @@ def _check_decode(
 def _decode_out(
     stream: torch.Tensor, first: int = 0, *, out: torch.Tensor, status: torch.Tensor | None = None
 ) -> None:
+    """The `out` form decodes as many values as `out` holds."""
     _check_decode(stream, out.dtype, first, status)
     require_usable(stream=stream, out=out, status=status)
     require_disjoint(
@@ -118,6 +124,7 @@ def _decode(
     *,
     status: torch.Tensor | None = None,
 ) -> torch.Tensor:
+    """Return as many values of a dense stream as `shape` holds, from value `first` on."""
     out = empty(shape, dtype, stream.device)
     _decode_out(stream, first, out=out, status=status)
     return out
@@ -143,6 +150,7 @@ def _gather(
     *,
     status: torch.Tensor | None = None,
 ) -> torch.Tensor:
+    """Return the rows at `indices` of the tensor of this shape, as an embedding does."""
     _check_decode(stream, dtype, 0, status)
     require_usable(stream=stream, indices=indices, status=status)
     out = empty(gathered_shape(indices, shape), dtype, stream.device)

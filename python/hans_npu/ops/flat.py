@@ -21,7 +21,7 @@ from hans_npu.ops._streams import gathered_shape, require_bytes, require_room
 
 
 def stream_bound(shape: Sequence[int]) -> int:
-    """The most bytes that the flat stream of a tensor of this shape can take."""
+    """Return the most bytes that the flat stream of a tensor of this shape can take."""
     _require_shape(shape)
     return _core.flat_bound(*map(int, matrix_of(shape)))
 
@@ -42,6 +42,7 @@ def _check_encode(x: torch.Tensor, *, stream: torch.Tensor, size: torch.Tensor) 
 
 
 def _encode_out(x: torch.Tensor, *, stream: torch.Tensor, size: torch.Tensor) -> None:
+    """The `out` form fills your `stream`, a row of uint8, and `size`, one int64."""
     _check_encode(x, stream=stream, size=size)
     require_usable(x=x, stream=stream, size=size)
     require_disjoint({"stream": stream, "size": size}, {"x": x})
@@ -60,6 +61,10 @@ def _new_stream(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
 
 
 def _encode(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """Compress a bf16 tensor into a flat stream.
+
+    `stream` has `hans_npu.flat.stream_bound` bytes, and `size` says how many of them are used.
+    """
     # The operator is a function of its arguments, down to the bytes that the stream leaves unused.
     stream, size = _new_stream(x)
     if kernels_for(x):
@@ -108,6 +113,7 @@ def _decode_out(
     out: torch.Tensor,
     status: torch.Tensor | None = None,
 ) -> None:
+    """The `out` form decodes as many rows as `out` has."""
     _check_decode_out(stream, shape, first, out=out, status=status)
     require_usable(stream=stream, out=out, status=status)
     require_disjoint(
@@ -135,6 +141,7 @@ def _decode(
     *,
     status: torch.Tensor | None = None,
 ) -> torch.Tensor:
+    """Return `count` rows, or all the rest, from row `first` of the tensor of this shape."""
     out = empty(_part_shape(stream, shape, first, count, status), DTYPE, stream.device)
     _decode_out(stream, shape, first, out=out, status=status)
     return out
@@ -170,6 +177,7 @@ def _gather(
     *,
     status: torch.Tensor | None = None,
 ) -> torch.Tensor:
+    """Return the rows at `indices` of the tensor of this shape, as an embedding does."""
     require_bytes("stream", stream)
     require_status(status)
     require_usable(stream=stream, indices=indices, status=status)

@@ -30,6 +30,11 @@ Tensor = torch.Tensor
 
 
 def _encode(x: Tensor, reshuff: bool = True, *, cores: int | None = None) -> tuple[Tensor, ...]:
+    """Compress bf16, fp16 or fp32 values into the four buffers of a HANS stream.
+
+    The buffers have their worst-case sizes. `reshuff` lets `fixed` be cut to its used size, and
+    `cores` writes the bytes of a chip with that many vector cores.
+    """
     pdf = x.new_empty(_core.HANS_SYMBOLS, dtype=torch.int32)
     mantissa, fixed, var = (empty([n], x.dtype, x.device) for n in _lengths(x, reshuff, cores))
     # What the stream leaves unused must not carry old memory into a saved file.
@@ -67,6 +72,7 @@ def _encode_out(
     cores: int | None = None,
     status: Tensor | None = None,
 ) -> None:
+    """The `out` form fills your buffers. With `statistic=False`, it reads `pdf` as given."""
     buffers = Buffers(pdf, mantissa, fixed, var)
     _require_stream("x", x, buffers, status)
     require_disjoint(buffers._asdict() | _given(status), {"x": x})
@@ -110,6 +116,7 @@ def _decode(
     *,
     status: Tensor | None = None,
 ) -> Tensor:
+    """Return the tensor of this shape and dtype from a HANS stream, given the same `reshuff`."""
     require_dtype("dtype", dtype)
     # A shape from a damaged file is refused before anything is allocated for it.
     numel = math.prod(shape)
@@ -138,6 +145,7 @@ def _decode_out(
     out: Tensor,
     status: Tensor | None = None,
 ) -> None:
+    """The `out` form fills `out`, which may have any strides."""
     buffers = Buffers(pdf, mantissa, fixed, var)
     _require_stream("out", out, buffers, status)
     require_disjoint({"out": out} | _given(status), buffers._asdict())

@@ -10,12 +10,27 @@ from hans_npu.ops._hans_arguments import checked_cores, require_contiguous, requ
 
 
 class BufferSizes(NamedTuple):
+    """The bytes to allocate for each buffer of a HANS stream.
+
+    Attributes:
+        mantissa: For the bytes that are stored as they are.
+        fixed: For the header and the packed top bytes.
+        var: For the top bytes that do not fit in `fixed`.
+    """
+
     mantissa: int
     fixed: int
     var: int
 
 
 class UsedBytes(NamedTuple):
+    """The bytes that a HANS stream really holds.
+
+    Attributes:
+        fixed: Those in `fixed`, which can be cut to this size if it was written with `reshuff`.
+        var: Those in `var`, which can always be cut to this size.
+    """
+
     fixed: int
     var: int
 
@@ -28,10 +43,14 @@ def hans_buffer_sizes(
     cores: int | None = None,
     fixed_bytes: int | None = None,
 ) -> BufferSizes:
-    """Bytes that hold the stream of any `numel` values, whatever the pdf.
+    """Return the `BufferSizes` that hold the HANS stream of any values, with any `pdf`.
 
-    Without `cores`, they are enough on every chip. Give `fixed_bytes` to choose that size
-    yourself and learn the most that can then spill to `var`.
+    Args:
+        numel: The number of values.
+        dtype: bfloat16, float16 or float32.
+        reshuff: What the encoder will be given as `reshuff`.
+        cores: What the encoder will be given as `cores`. Without it, the sizes suit every chip.
+        fixed_bytes: A size of your own for `fixed`. `var` is then the most that can spill from it.
     """
     require_dtype("dtype", dtype)
     for name, size in (("numel", numel), ("fixed_bytes", fixed_bytes or 0)):
@@ -44,10 +63,7 @@ def hans_buffer_sizes(
 
 
 def hans_used_bytes(fixed: torch.Tensor) -> UsedBytes:
-    """The bytes that a stream holds in `fixed` and in `var`. This waits for the device.
-
-    `var` can be cut to its figure. So can `fixed`, if it was written with `reshuff`.
-    """
+    """Read the header in `fixed`, and return the stream's `UsedBytes`. It waits for the device."""
     require_contiguous(fixed=fixed)
     require_storage("fixed", fixed)
     header = fixed.detach().view(-1)[: _core.HANS_HEADER_BYTES // fixed.itemsize].cpu()

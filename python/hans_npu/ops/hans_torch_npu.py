@@ -14,9 +14,19 @@ def npu_hans_encode(
     cores: int | None = None,
     status: torch.Tensor | None = None,
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor]:
-    """Encode into `out`, which is (pdf, mantissa, fixed, var), and return those tensors.
+    """Encode as `torch_npu.npu_hans_encode` does, with its arguments and defaults.
 
-    With `statistic`, pdf receives the histogram. Without, it is read, and may be stale or zero.
+    Args:
+        input: A bf16, fp16 or fp32 tensor.
+        statistic: Count the top bytes into `pdf`. Otherwise `pdf` is read, and may be stale or
+            zero.
+        reshuff: Lay the cores' parts back to back, so that `fixed` can be cut to size.
+        out: The buffers `(pdf, mantissa, fixed, var)`. `hans_buffer_sizes` gives their sizes.
+        cores: Write the bytes of a chip with this many vector cores.
+        status: One int32 on the NPU, which a kernel makes non-zero where the CPU would raise.
+
+    Returns:
+        The four tensors of `out`.
     """
     if len(out) != 4:
         raise ValueError(f"out must be (pdf, mantissa, fixed, var), not {len(out)} tensors")
@@ -45,9 +55,11 @@ def npu_hans_decode(
     out: torch.Tensor,
     status: torch.Tensor | None = None,
 ) -> torch.Tensor:
-    """Decode into `out` and return it.
+    """Decode into `out` and return it, as `torch_npu.npu_hans_decode` does.
 
-    Autograd does not see the write, so `out` may be an activation that backward still needs.
+    The four buffers and `reshuff` are the encoder's. Autograd does not see the write, so `out` may
+    be an activation that the backward pass still needs. A damaged stream raises `CorruptDataError`
+    on the CPU, and makes `status` non-zero on an NPU.
     """
     untracked = out if torch.compiler.is_compiling() else out.data
     torch.ops.hans.decode.out(

@@ -95,6 +95,11 @@ def _matmul(
     *,
     out_dtype: torch.dtype | None = None,
 ) -> torch.Tensor:
+    """Multiply float16, bfloat16 or int8 matrices on the cube cores, shaped as in `torch.matmul`.
+
+    A transpose flag swaps the last two axes of its operand. Floats keep their dtype unless
+    `out_dtype` is float32, and int8 gives int32. On CPU tensors it calls `torch.matmul`.
+    """
     require_usable(a=a, b=b)
     kernels = kernels_for(a)
     result = _empty_result(a, b, transpose_a, transpose_b, out_dtype=out_dtype)

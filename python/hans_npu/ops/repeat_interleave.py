@@ -72,6 +72,11 @@ def _run(
     *,
     status: torch.Tensor | None = None,
 ) -> torch.Tensor:
+    """Repeat each slice of `x` along `dim`, as `torch.repeat_interleave` does.
+
+    With an int or with `output_size`, nothing is read back from the device. A kernel that is given
+    negative counts, or counts that do not sum to `output_size`, returns zeros and sets `status`.
+    """
     before, rows, after = _check(x, repeats, dim, output_size, status)
     given = repeats if isinstance(repeats, torch.Tensor) else None
     require_usable(x=x, repeats=given, status=status)

@@ -30,6 +30,7 @@ def _empty_outputs(x: torch.Tensor) -> Sorted:
 
 
 def _run(x: torch.Tensor, dim: int = -1, descending: bool = False) -> Sorted:
+    """Return what `torch.sort` does with `stable=True`, for float16, bfloat16 and float32."""
     _check(x, dim)
     require_usable(x=x)
     kernels = kernels_for(x)

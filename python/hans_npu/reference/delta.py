@@ -23,6 +23,7 @@ def _mix(x: np.ndarray) -> np.ndarray:
 
 
 def fingerprint(data: bytes) -> int:
+    """Return the 64-bit fingerprint by which a delta knows its base."""
     lanes = np.frombuffer(data + bytes(-len(data) % BLOCK_BYTES), "<u4").reshape(-1, 128, 64)
     keys = (_mix(np.arange(256, 512)) | 1).reshape(128, 2)
     sums = (lanes * keys[:, :1] + (lanes >> 16) * keys[:, 1:]).sum(1, dtype=np.uint32).ravel()
@@ -229,7 +230,7 @@ def _decode_block(data: bytes, old: np.ndarray, arrangement: int) -> bytes:
 def encode(
     words: np.ndarray, base: np.ndarray, arrangement: int, dense_stream: bytes | None = None
 ) -> bytes:
-    """The changes, or else `dense_stream`, which holds the words, if that is smaller."""
+    """Return the delta from `base` to `words`, which holds `dense_stream` if that is smaller."""
     pairs = zip(_blocks(base), _blocks(words), strict=True)
     blocks = [_encode_block(old, new, arrangement) for old, new in pairs]
     form, body = CHANGES, np.array(list(map(len, blocks)), "<u2").tobytes() + b"".join(blocks)
@@ -242,6 +243,7 @@ def encode(
 
 
 def decode(stream: bytes, base: np.ndarray) -> np.ndarray:
+    """Return the words that a delta stream makes of `base`."""
     magic, version, size, arrangement, form, count, needed, checksum = HEADER.unpack_from(stream)
     body = stream[HEADER.size :]
     if (magic, version) != (MAGIC, VERSION) or form not in (CHANGES, WHOLE):

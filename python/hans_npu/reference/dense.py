@@ -44,8 +44,15 @@ def _bit_rows(values: np.ndarray, rows: int) -> bytes:
 
 @dataclasses.dataclass
 class PlaneCode:
+    """How one plane of a dense stream is coded.
+
+    Attributes:
+        low_bits: How many bits of each byte are stored as they are.
+        tiers: The symbols of each tier. Their number is the tier's escape code.
+    """
+
     low_bits: int
-    tiers: list[np.ndarray]  # The symbols of each. Their number is the tier's escape code.
+    tiers: list[np.ndarray]
 
 
 def _read_table(
@@ -62,7 +69,7 @@ def _read_table(
 
 
 def to_planes(words: np.ndarray, arrangement: int, offsets: np.ndarray) -> np.ndarray:
-    """One row for each plane. `offsets` repeats along the words."""
+    """Split words into a row of bytes for each plane. `offsets` repeats along the words."""
     planes = words.view(np.uint8).reshape(-1, words.itemsize).T.copy()
     if arrangement == MINIFLOAT:
         return planes << 1 | planes >> 7
@@ -139,6 +146,7 @@ def _decode_section(
 
 
 def encode(words: np.ndarray, arrangement: int, table: bytes) -> bytes:
+    """Return the dense stream of `words`, a flat unsigned array, coded with `table`."""
     reader = _Reader(table)
     codes, offsets = _read_table(reader, words.itemsize, arrangement)
     version, alphabet = VERSION, IN_ORDER
@@ -160,7 +168,7 @@ def encode(words: np.ndarray, arrangement: int, table: bytes) -> bytes:
 
 
 def decode(stream: bytes) -> np.ndarray:
-    """Raises ValueError if the stream is corrupt."""
+    """Return the words of a dense stream. A corrupt one raises `ValueError`."""
     reader = _Reader(stream)
     magic, version, word_bytes, arrangement, zero, count = HEADER.unpack(
         reader.take(HEADER.size).tobytes()

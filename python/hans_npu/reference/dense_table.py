@@ -123,7 +123,7 @@ def _column_offsets(rows: np.ndarray, shift: int) -> np.ndarray:
 
 
 def fit(words: np.ndarray, arrangement: int, row_words: int) -> bytes:
-    """The table for a tensor whose last dimension is `row_words` long."""
+    """Return the dense table for a tensor whose last dimension is `row_words` long."""
     has_offsets = arrangement in OFFSET_SHIFT
     period = math.lcm(row_words, RUN)
     by_column = has_offsets and 0 < period <= 8192 and len(words) >= 64 * period

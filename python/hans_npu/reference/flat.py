@@ -11,6 +11,7 @@ WINDOW, WITH_ZERO, WIDE = range(3)
 
 
 def encode(matrix: np.ndarray) -> bytes:
+    """Return the flat stream of a matrix of uint16, which holds the bits of bf16 values."""
     rows, columns = matrix.shape
     tiles, bases, body = [], b"", b""
     for place in _tiles(rows, columns):
@@ -50,7 +51,7 @@ def _code(high: np.ndarray) -> tuple[int, np.ndarray, np.ndarray, bytes]:
 
 
 def decode(stream: bytes) -> np.ndarray:
-    """Raises ValueError for a corrupt stream."""
+    """Return the uint16 matrix of a flat stream. A corrupt one raises `ValueError`."""
     _require(len(stream) >= HEADER.size, "it has no header")
     magic, version, rows, columns, size = HEADER.unpack_from(stream)
     _require((magic, version) == (MAGIC, VERSION), "it has another magic or version")

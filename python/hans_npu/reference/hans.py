@@ -21,6 +21,15 @@ WIDTH_OF_RANK = np.array([max(rank.bit_length(), 1) for rank in range(256)])
 
 
 class Stream(NamedTuple):
+    """The buffers of a HANS stream.
+
+    Attributes:
+        pdf: The count of each of the 256 symbols.
+        mantissa: The bytes that are stored as they are.
+        fixed: The header and the packed ranks.
+        var: The symbols that spilled from `fixed`.
+    """
+
     pdf: np.ndarray
     mantissa: np.ndarray
     fixed: np.ndarray
@@ -28,7 +37,7 @@ class Stream(NamedTuple):
 
 
 def symbols_by_rank(pdf: np.ndarray) -> np.ndarray:
-    """Falling count, ties by rising symbol."""
+    """Return the symbols by falling count, the lower one first in a tie."""
     return np.argsort(-pdf.ravel().astype(np.int64), kind="stable").astype(np.uint8)
 
 
@@ -40,7 +49,7 @@ def encode(
     reshuff: bool = False,
     cores: int = 40,
 ) -> Stream:
-    """The stream that a chip with `cores` vector cores writes into a `fixed` of zeros.
+    """Return the stream that a chip with `cores` vector cores writes into a `fixed` of zeros.
 
     Without a `pdf`, the symbols are counted. `var` is exactly as long as what spills.
     """
@@ -77,7 +86,7 @@ def encode(
 
 
 def decode(stream: Stream, count: int, dtype: DTypeLike, *, reshuff: bool = False) -> np.ndarray:
-    """The `count` values of a stream. One that does not add up raises ValueError."""
+    """Return the `count` values of a HANS stream. One that does not add up raises `ValueError`."""
     pdf, mantissa, fixed, var = stream
     header = fixed[:HEADER_BYTES].view("<i4").tolist()
     magic, cores, groups, fixed_groups, var_groups, overflowed = header[:6]

@@ -6,7 +6,7 @@ import numpy as np
 def matmul(
     a: np.ndarray, b: np.ndarray, transpose_a: bool = False, transpose_b: bool = False
 ) -> np.ndarray:
-    """Exact for int8, whose sums stay far below 2**53. A vector is its own transpose."""
+    """Multiply in float64, which is exact for int8. A vector is its own transpose."""
     return np.matmul(_operand(a, transpose_a), _operand(b, transpose_b))
 
 

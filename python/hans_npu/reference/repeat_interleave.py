@@ -6,7 +6,7 @@ import numpy as np
 def repeat_interleave(
     x: np.ndarray, repeats: int | np.ndarray, axis: int | None = None
 ) -> np.ndarray:
-    """Each slice along `axis`, or each element if there is none, as often as its count says."""
+    """Repeat each slice along `axis`, or each element if there is none, as its count says."""
     if axis is None:
         x, axis = x.reshape(-1), 0
     counts = [int(count) for count in np.reshape(repeats, -1)]

@@ -4,7 +4,7 @@ import numpy as np
 
 
 def sort(x: np.ndarray, axis: int = -1, descending: bool = False) -> tuple[np.ndarray, np.ndarray]:
-    """Values and indices. NumPy has no bfloat16: widen it to float32, which keeps its order."""
+    """Return the values and indices of a stable sort. Widen bfloat16 to float32 first."""
     is_nan = np.isnan(x)
     numbers = np.where(is_nan, 0, x)
     keys = (-numbers, ~is_nan) if descending else (numbers, is_nan)

@@ -9,13 +9,25 @@ from hans_npu._sim import CYCLES_PER_SECOND
 
 
 class Line(NamedTuple):
-    """One instruction at one line of a kernel, summed over all cores."""
+    """One instruction at one line of a kernel, summed over all cores.
+
+    Attributes:
+        file: The kernel's source file.
+        line: The line in that file.
+        instruction: The name of the AscendC call.
+        pipe: The pipe that runs it, such as "V" or "MTE2".
+        role: "work", "barrier", "wait", or "fence" for a wait straight after its set.
+        calls: How often it ran.
+        cycles: How long it kept its pipe busy.
+        conflict_cycles: What bank conflicts in the Unified Buffer added.
+        stall_cycles: How long it waited.
+    """
 
     file: str
     line: int
     instruction: str
     pipe: str
-    role: str  # "work", "barrier", "fence" (a wait straight after its set) or "wait".
+    role: str
     calls: int
     cycles: float
     conflict_cycles: float
@@ -46,7 +58,26 @@ def _summed(tables: Iterable[dict[str, float]]) -> dict[str, float]:
 
 @dataclass(frozen=True)
 class Cost:
-    """`core_cycles` and `pipe_cycles` describe the slowest core; the rest, the whole chip."""
+    """What one launch, or several in a row, would cost on a chip. Print it for a summary.
+
+    Every time is modelled. None is measured.
+
+    Attributes:
+        name: The name of the kernel, or the names of several.
+        cycles: The time from the launch until the last core ends.
+        memory_stall_cycles: What memory and the other cores' traffic added to the slowest core's
+            copies, and the wait for the last writes.
+        core_cycles: The slowest core's time.
+        pipe_cycles: How long each pipe of the slowest core was busy.
+        bytes_read: The bytes that all cores read from global memory, through the L2 cache.
+        bytes_written: The bytes that they wrote there.
+        lines: A `Line` for each instruction in the source.
+        warnings: What the simulator let pass, but a chip or CANN's tools might not.
+        cycles_per_second: The chip's clock rate.
+        memory_bytes: The bytes that passed between the L2 cache and memory.
+        cube_cycles: As `pipe_cycles`, for the busiest cube core.
+        vector_cycles: As `pipe_cycles`, for the busiest vector core.
+    """
 
     name: str
     cycles: float
@@ -58,13 +89,13 @@ class Cost:
     lines: list[Line]
     warnings: list[str]
     cycles_per_second: float = CYCLES_PER_SECOND
-    memory_bytes: int = 0  # What passed between L2 and memory.
-    # As `pipe_cycles`, for the busiest core of each kind.
+    memory_bytes: int = 0
     cube_cycles: dict[str, float] = field(default_factory=dict)
     vector_cycles: dict[str, float] = field(default_factory=dict)
 
     @staticmethod
     def total(launches: Sequence["Cost"]) -> "Cost":
+        """Return the cost of these launches, run one after another."""
         names = Counter(launch.name for launch in launches)
         return Cost(
             name=", ".join(name if n == 1 else f"{n} x {name}" for name, n in names.items()),
@@ -84,25 +115,26 @@ class Cost:
 
     @property
     def seconds(self) -> float:
+        """`cycles` at the chip's clock rate."""
         return self.cycles / self.cycles_per_second
 
     @property
     def overlap(self) -> float:
-        """How many pipes are busy at once, on average."""
+        """How many of the slowest core's pipes are busy at once, on average."""
         return sum(self.pipe_cycles.values()) / self.core_cycles if self.core_cycles else 0.0
 
     @property
     def conflict_cycles(self) -> float:
-        """What UB bank conflicts add, over all cores."""
+        """What bank conflicts in the Unified Buffer add, over all cores."""
         return sum(line.conflict_cycles for line in self.lines)
 
     def gb_per_s(self, nbytes: int | None = None) -> float:
-        """The modelled rate for a job of `nbytes`; by default, for the bytes moved."""
+        """Return the modelled rate for a job of `nbytes`, or by default for the bytes moved."""
         moved = self.bytes_read + self.bytes_written if nbytes is None else nbytes
         return moved / self.seconds / 1e9 if self.cycles else 0.0
 
     def profile(self, top: int = 20) -> str:
-        """The source lines that keep a pipe busy or waiting longest, in cycles over all cores."""
+        """Return a table of the `top` source lines that keep a pipe busy or waiting longest."""
         lines = sorted(merge_lines(self.lines), key=lambda x: -(x.cycles + x.stall_cycles))[:top]
         rows = [f"{'busy':>12} {'conflicts':>11} {'waiting':>12} {'calls':>9}  pipe  instruction"]
         rows += [

@@ -24,7 +24,12 @@ ByteRanges = list[tuple[int, int]]
 
 
 class SimulationError(RuntimeError):
-    """A kernel did something that a chip would get wrong, or might. `kind` names the check."""
+    """A simulated kernel did something that a chip would get wrong, or might.
+
+    Args:
+        message: The source line, the instruction and what it did.
+        kind: The check that failed, such as "overrun" or "unordered". It is kept as `error.kind`.
+    """
 
     def __init__(self, message: str, kind: str = "") -> None:
         super().__init__(message)
@@ -43,7 +48,13 @@ observer: ContextVar[Observer | None] = ContextVar("observer", default=None)
 
 
 class Simulation:
-    """A simulated chip, and the modelled cost of every launch on it so far."""
+    """A simulated chip, and the modelled cost of every launch on it so far. `simulate` makes one.
+
+    Attributes:
+        chip: Its `vector_cores`, `cube_cores`, `ub_bytes` and `arch`.
+        soc: Its name.
+        launches: A `Cost` for each launch, in order.
+    """
 
     def __init__(
         self, chip: Chip, profile: Profile, traced_cores: int, soc: str = DEFAULT_SOC
@@ -60,14 +71,15 @@ class Simulation:
 
     @property
     def cost(self) -> Cost:
-        """All launches, one after another."""
+        """The `Cost` of all launches, one after another."""
         return Cost.total(self.launches)
 
     def keep_in_l2(self, *tensors: torch.Tensor) -> None:
-        """From now on these tensors, and no others, are in L2 when a launch starts."""
+        """Start each later launch with these tensors, and no others, in the chip's L2 cache."""
         self._in_l2 = tensors
 
     def launch(self, launch: Launch, *buffers: torch.Tensor | None) -> None:
+        """Start the kernel that a tiling function planned. The operators call this."""
         workspace = None
         for index, buffer in enumerate(buffers):
             if buffer is None or buffer.dtype != torch.uint8:
@@ -85,9 +97,21 @@ class Simulation:
         workspace: int | None = None,
         timing_only: bool = False,
     ) -> Cost:
-        """Start a kernel by name. Buffer number `workspace` starts undefined, and may end so.
+        """Start a kernel by name, as a test of one kernel does.
 
-        With `timing_only`, copies and the cube take their time but move no data.
+        Args:
+            kernel: The name under which it is registered.
+            blocks: How many cores, or groups of cores in a mixed kernel, run it.
+            plan: The bytes of its last argument.
+            *buffers: Its other arguments, as contiguous tensors or None.
+            workspace: The index of the buffer that starts undefined, and may end so.
+            timing_only: Let copies and the cube take their time, but move no data.
+
+        Returns:
+            The `Cost` of the launch.
+
+        Raises:
+            SimulationError: The kernel broke one of the chip's rules.
         """
         watcher = observer.get()
         undefined = [self._undefined(buffer, i == workspace) for i, buffer in enumerate(buffers)]
@@ -135,7 +159,7 @@ class Simulation:
         return [(0, buffer.nbytes)] if is_workspace else None
 
     def write_trace(self, path: str | os.PathLike[str]) -> None:
-        """Write the modelled timeline as a file for ui.perfetto.dev."""
+        """Write the modelled timeline as a file for ui.perfetto.dev. It needs `traced_cores`."""
         if not self._traced_cores:
             raise ValueError("nothing was traced: pass traced_cores=1 or more to simulate()")
         with open(path, "w", encoding="utf-8") as file:
@@ -157,11 +181,21 @@ def simulate(
     profile: Profile = "strict",
     traced_cores: int = 0,
 ) -> Iterator[Simulation]:
-    """Send this thread's CPU tensors through the AscendC kernels, on a simulated `soc`.
+    """Run this thread's CPU tensors through the NPU kernels, inside a `with` block.
 
-    `cores` leaves it only that many vector cores, and half as many cube cores. The first
-    `traced_cores` keep a timeline for `Simulation.write_trace`. The "vendor" profile is for kernels
-    that rely on CANN's compiler to order their instructions.
+    Args:
+        soc: The chip to simulate, as CANN names it, such as "Ascend910B4" or "Ascend950PR".
+        cores: Leave the chip only this many vector cores, and half as many cube cores.
+        profile: "strict", or "vendor" for kernels that rely on CANN's compiler to order their
+            instructions.
+        traced_cores: How many cores keep a timeline for `Simulation.write_trace`.
+
+    Returns:
+        A context manager that gives the `Simulation`.
+
+    Raises:
+        SimulationError: From an operator in the block, if its kernel breaks one of the chip's
+            rules.
     """
     chip = Chip.named(soc)
     if cores is not None:

@@ -63,7 +63,7 @@ class Index(NamedTuple):
 
 
 def is_complete(folder: StrPath) -> bool:
-    """Whether a save into this folder has ever finished. It verifies nothing."""
+    """Return whether a save into this folder has ever finished. It verifies nothing."""
     return Path(folder, NAME).is_file()
 
 

@@ -32,13 +32,21 @@ from hans_npu.integrations.dcp._index import Entry, Piece
 
 
 class CompressedReader(Folder, StorageReader):
-    """For `dcp.load`, at any world size. `weights_only` is `torch.load`'s, for all but tensors."""
+    """A `storage_reader` for `dcp.load` that reads what `CompressedWriter` wrote.
+
+    The job that loads may have any number of ranks. torch calls the methods.
+
+    Args:
+        path: The checkpoint's folder.
+        weights_only: As for `torch.load`. It applies to the values that are not tensors.
+    """
 
     def __init__(self, path: str | os.PathLike[str], *, weights_only: bool = True) -> None:
         super().__init__(path)
         self.weights_only = weights_only
 
     def read_metadata(self) -> Metadata:
+        """Read and verify the index."""
         index, checksum = _index.read(self.path)
         described = {name: _described(entry) for name, entry in index.entries.items()}
         return Metadata(described, planner_data=index.paths, storage_data=(index, checksum))
@@ -46,6 +54,7 @@ class CompressedReader(Folder, StorageReader):
     def set_up_storage_reader(
         self, metadata: Metadata, is_coordinator: bool, *args: Any, **kwargs: Any
     ) -> None:
+        """Check, on the coordinator, that every file is there and has its size."""
         index, self._checksum = metadata.storage_data
         self._entries: dict[str, Entry] = index.entries
         self._sizes = index.file_sizes()
@@ -53,6 +62,7 @@ class CompressedReader(Folder, StorageReader):
             self.require_files(self._sizes)
 
     def prepare_local_plan(self, plan: LoadPlan) -> LoadPlan:
+        """Check that what was saved as a tensor is loaded as one."""
         for item in plan.items:
             name = item.storage_index.fqn
             if self._entries[name].is_object != (item.type == LoadItemType.BYTE_IO):
@@ -60,11 +70,13 @@ class CompressedReader(Folder, StorageReader):
         return dataclasses.replace(plan, storage_data=self._checksum)
 
     def prepare_global_plan(self, plans: list[LoadPlan]) -> list[LoadPlan]:
+        """Check that all ranks found the same checkpoint."""
         if len({plan.storage_data for plan in plans}) > 1:
             raise CorruptDataError(f"{self.path}: the ranks found different checkpoints there")
         return plans
 
     def read_data(self, plan: LoadPlan, planner: LoadPlanner) -> Future[None]:
+        """Read, verify and decode the pieces that this rank needs."""
         pieces = {
             (name, tuple(piece.offsets)): piece
             for name in {item.storage_index.fqn for item in plan.items}

@@ -26,7 +26,15 @@ PIECE_BYTES = 8 << 20
 
 
 class CompressedWriter(Folder, StorageWriter):
-    """For `dcp.save` and `dcp.async_save`. What `path` holds lasts until this one is whole."""
+    """A `storage_writer` for `dcp.save` and `dcp.async_save` that compresses each rank's shards.
+
+    A checkpoint that is already in the folder stays loadable until the new one is whole. torch
+    calls the methods.
+
+    Args:
+        path: A folder that all ranks see.
+        overwrite: If false, refuse a folder that has a finished checkpoint.
+    """
 
     def __init__(self, path: str | os.PathLike[str], *, overwrite: bool = True) -> None:
         super().__init__(path)
@@ -34,6 +42,7 @@ class CompressedWriter(Folder, StorageWriter):
         self._rank = 0
 
     def set_up_storage_writer(self, is_coordinator: bool, *args: Any, **kwargs: Any) -> None:
+        """Note this rank's number, and refuse `use_collectives=False`."""
         if not kwargs.get("use_collectives", True):
             raise ValueError(
                 "CompressedWriter needs use_collectives=True, to know that every rank has finished"
@@ -41,15 +50,18 @@ class CompressedWriter(Folder, StorageWriter):
         self._rank = kwargs.get("rank") or 0
 
     def prepare_local_plan(self, plan: SavePlan) -> SavePlan:
+        """Make the folder."""
         if not self.overwrite and _index.is_complete(self.path):
             raise FileExistsError(f"{self.path}: has a checkpoint, and overwrite is False")
         self.path.mkdir(parents=True, exist_ok=True)
         return plan
 
     def prepare_global_plan(self, plans: list[SavePlan]) -> list[SavePlan]:
+        """Accept the ranks' plans as they are."""
         return plans
 
     def write_data(self, plan: SavePlan, planner: SavePlanner) -> Future[list[WriteResult]]:
+        """Compress this rank's items into a new file."""
         path = self.path / f"rank{self._rank}-{secrets.token_hex(8)}.hans"
         with open(path, "xb") as file:
             try:
@@ -61,6 +73,7 @@ class CompressedWriter(Folder, StorageWriter):
         return finished(results)
 
     def finish(self, metadata: Metadata, results: list[list[WriteResult]]) -> None:
+        """Write the index, which makes the new files the checkpoint, and remove the old ones."""
         index = _index_of(metadata, results)
         try:
             packed = _index.pack(index)

@@ -79,10 +79,14 @@ class CompressedLayer(DynamicLayer):
 
 
 class CompressedCache(DynamicCache):
-    """A `DynamicCache` with the same bits, in less memory.
+    """A KV cache for transformers that returns the bits of a `DynamicCache`, in less memory.
 
-    Each `page_tokens` tokens of a full-attention layer are sealed, on the host if `on_host`. Layers
-    of other kinds, whose size has a bound, stay as `DynamicCache` has them.
+    Only full-attention layers are compressed. The others, whose size has a bound, stay plain.
+
+    Args:
+        config: The model's config.
+        page_tokens: A layer compresses its tokens in pages of this many.
+        on_host: Keep the compressed pages in host memory, and not on the NPU.
     """
 
     def __init__(
@@ -118,6 +122,7 @@ class CompressedCache(DynamicCache):
         *args: Any,
         **kwargs: Any,
     ) -> tuple[torch.Tensor, torch.Tensor]:
+        """Add new tokens to a layer, and return all of that layer's keys and values, decoded."""
         states = super().update(key_states, value_states, layer_idx, *args, **kwargs)
         # Where the last layers borrow others' states, a step's end shows only as the next begins.
         if layer_idx == self._last_layer or layer_idx <= self._latest_layer < self._last_layer:
@@ -126,10 +131,12 @@ class CompressedCache(DynamicCache):
         return states
 
     def crop(self, tokens_to_remove: int) -> None:
+        """Drop the latest tokens, as `DynamicCache.crop` does."""
         super().crop(tokens_to_remove)
         self._coder.settle()
 
     def reorder_cache(self, beam_idx: torch.Tensor) -> None:
+        """Reorder the batch for beam search. Beams share their compressed pages."""
         rows = beam_idx.tolist()  # Once, since it waits for the device.
         for layer in self.layers:
             if isinstance(layer, CompressedLayer):

@@ -30,7 +30,11 @@ _OPTIONS = "exact", "skip", "codec"
 
 @register_quantization_config(QUANT_METHOD)
 class HansConfig(QuantizationConfigMixin):
-    """How `from_pretrained` holds the weights. The options are those of `compress_model`."""
+    """A `quantization_config` with which `from_pretrained` keeps the weights compressed.
+
+    `exact`, `skip` and `codec` are those of `compress_model`. `quant_method` and `version` are for
+    transformers, which reads them from a saved config.
+    """
 
     # For one that was pickled without them.
     exact: bool = False
@@ -57,12 +61,13 @@ class HansConfig(QuantizationConfigMixin):
 
     @classmethod
     def from_dict(cls, config_dict: Mapping[str, Any], *args: Any, **kwargs: Any) -> Any:
+        """Make one from the `quantization_config` of a saved model."""
         require_loadable(config_dict)
         options = {name: config_dict[name] for name in _OPTIONS if name in config_dict}
         return super().from_dict(options, *args, **kwargs)
 
     def to_dict(self) -> dict[str, Any]:
-        """Options at their defaults are left out, as in a folder that the command made."""
+        """Return it as a saved config has it. Options at their defaults are left out."""
         fields = {"quant_method": self.quant_method, "version": self.version}
         chosen = (name for name in _OPTIONS if getattr(self, name) != getattr(HansConfig, name))
         return fields | {name: getattr(self, name) for name in chosen}

@@ -8,7 +8,10 @@ from hans_npu.integrations.vllm import _releases, kv
 
 
 def register() -> None:
-    """Teach vLLM compressed folders. It calls this in each of its processes, for any model."""
+    """Add the compressed loader, the KV connector and the weight transfer backend to vLLM.
+
+    vLLM finds this by its entry point, and calls it in each of its processes, for any model.
+    """
     # Not at the top: vLLM imports its plugins before it has finished importing itself.
     from vllm.model_executor.layers.quantization import register_quantization_config
 

@@ -10,6 +10,7 @@ STARTED_NS = time.time_ns()
 
 
 def register() -> None:
+    """Make the name "HansConnector" known to vLLM. The plugin's `register` calls this."""
     from vllm.distributed.kv_transfer.kv_connector.factory import KVConnectorFactory
 
     if "HansConnector" not in KVConnectorFactory._registry:

@@ -26,7 +26,12 @@ Named = Mapping[str, torch.Tensor] | Iterable[tuple[str, torch.Tensor]]
 
 
 class UpdateError(RuntimeError):
-    """`failures` has each server that was not updated, with its error."""
+    """`WeightSender.send` could not update every server.
+
+    Args:
+        message: Each failure, as text.
+        failures: Each server that was not updated, with its error. It is kept as `error.failures`.
+    """
 
     def __init__(self, message: str, failures: Sequence[tuple[Any, Exception]] = ()) -> None:
         super().__init__(message)
@@ -34,10 +39,17 @@ class UpdateError(RuntimeError):
 
 
 class WeightSender:
-    """Updates vLLM servers that were started with the weight transfer backend "hans_npu".
+    """Sends a trainer's weights to running vLLM servers: all at first, and then the changes.
 
-    A server is the URL of `vllm serve`, an `LLM`, or one of vLLM's weight sync clients. Its workers
-    connect to this process at `host`. With `dtype`, floating-point tensors are cast to it first.
+    The servers must have been started with the weight transfer backend "hans_npu".
+
+    Args:
+        *servers: Each is the URL of `vllm serve`, an `LLM`, or one of vLLM's weight sync clients.
+            They are kept in the list `servers`, which may change between updates.
+        host: The address of this process, to which the servers' workers connect.
+        port: The port to listen on. The default is any free one.
+        dtype: The dtype to which floating-point tensors are cast, which should be the served one.
+        timeout: How many seconds to wait for a server or a worker.
     """
 
     def __init__(
@@ -60,10 +72,17 @@ class WeightSender:
         self._listener = _Listener(self._serve, host, port)
 
     def send(self, weights: Named) -> int:
-        """Give every server all of the model's weights, by their names in its checkpoint.
+        """Update every server, one after another.
 
-        Returns the bytes that travelled. If a server fails, the others are still updated, and then
-        UpdateError is raised.
+        Args:
+            weights: All of the model's weights, as a dict or as pairs, under their names in its
+                checkpoint.
+
+        Returns:
+            The number of bytes that travelled.
+
+        Raises:
+            UpdateError: A server failed. The others were still updated.
         """
         self._advance(weights.items() if isinstance(weights, Mapping) else weights)
         self._sent, self._token = [], secrets.token_hex(16)
@@ -83,6 +102,7 @@ class WeightSender:
         return sum(self._sent)
 
     def close(self) -> None:
+        """Stop listening, and free the copy of the weights. Leaving a `with` block does this."""
         self._listener.close()
         self._last = {}
 
