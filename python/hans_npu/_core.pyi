@@ -8,7 +8,8 @@ _Layout: TypeAlias = tuple[int, Arrangement]  # The bytes of a word, and how the
 
 # module.cpp
 
-class CorruptDataError(ValueError): ...
+class CorruptDataError(ValueError):
+    """Compressed data is damaged, truncated or from a newer release."""
 
 class Chip:
     vector_cores: int
