@@ -11,7 +11,7 @@ from manual import hub
 from manual.pages import PAGES
 from manual.reader import Reader, shell
 from manual.steps import ASSIGNMENTS, Needs, pages_needing
-from vllm_engine.engine import in_a_process, start
+from vllm_engine.engine import in_a_process
 from vllm_engine.server import serving
 
 DEFAULT_URL = "http://localhost:8000"
@@ -30,8 +30,7 @@ class ReaderWithVllm(Reader):
             step = dataclasses.replace(step, code=step.code.replace(DEFAULT_URL, self.url))
         if re.match(f"{ASSIGNMENTS}vllm serve ", step.code):
             self.servers.close()
-            environment = os.environ | {"VLLM_CPU_KVCACHE_SPACE": "1"}
-            del environment["VLLM_ENABLE_V1_MULTIPROCESSING"]
+            environment = os.environ | {"VLLM_ENABLE_V1_MULTIPROCESSING": "1"}  # vLLM's default.
             self.url = self.servers.enter_context(serving(step.code, env=environment))
         elif step.code.startswith("curl "):
             assert f"{self.url}/" in step.code, f"{step.block}: curl may only ask {DEFAULT_URL}"
@@ -41,18 +40,8 @@ class ReaderWithVllm(Reader):
 
 
 def follow(page, folder):
-    import vllm
-
-    def small_engine(model, **arguments):
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(vllm, "LLM", real)
-            return start(model, skip_tokenizer_init=False, **arguments)
-
-    real = vllm.LLM
     with pytest.MonkeyPatch.context() as patch, contextlib.ExitStack() as servers:
-        patch.setattr(vllm, "LLM", small_engine)
         patch.chdir(folder)
-        patch.setenv("HOME", str(folder))
         hub.use(hub.fill(folder / "hub"), patch)
         ReaderWithVllm(servers).follow(page)
 
