@@ -15,9 +15,34 @@ constexpr uint64_t kLeastShare = 512;
 // its pipes full, and few enough that the records of all cores stay in L2.
 constexpr uint32_t kWaveValues = 128 * 1024;
 
-// A whole tile ends in a two-way pass, which is wasted unless it saves a pass through memory.
-uint32_t RunFor(uint64_t length) {
-  return MergePasses(kTile, length) < MergePasses(kTile / 2, length) ? kTile : kTile / 2;
+// A pass through memory costs this much more than one in UB. If the cores share it, they also wait
+// for each other and search for their parts, for as long as merging this many records takes.
+constexpr double kMemoryPass = 1.1;
+constexpr double kSharedPassRecords = 4000;
+// Making the keys of a run, and starting its instructions, as a number of merged records.
+constexpr double kRunRecords = 400;
+
+// How many records the busiest core puts through Sort32 or MrgSort, with allowances for the rest.
+double WorkWith(uint64_t run, const Problem& problem, uint64_t cores) {
+  const uint64_t own = problem.rows / cores;
+  const uint64_t shared = problem.rows % cores;
+  const uint64_t runs = CeilDiv(problem.length, run);
+  const auto in_ub =
+      static_cast<double>(own * problem.length + CeilDiv(shared * runs, cores) * run);
+  const auto merged = static_cast<double>(CeilDiv(problem.rows * problem.length, cores));
+  return in_ub * (1 + MergePasses(a2::kSortRun, run) + kRunRecords / static_cast<double>(run)) +
+         MergePasses(run, problem.length) *
+             (merged * kMemoryPass + (shared > 0 ? kSharedPassRecords : 0));
+}
+
+// Longer runs save passes through memory, and shorter ones leave no core idle. Each starts a line.
+uint32_t RunFor(const Problem& problem, uint32_t cores) {
+  constexpr uint32_t kStep = a2::kGmLineBytes / a2::kSortRecordBytes;
+  uint32_t best = kTile;
+  for (uint32_t run = kTile - kStep; run >= kLeastShare; run -= kStep) {
+    if (WorkWith(run, problem, cores) < WorkWith(best, problem, cores)) best = run;
+  }
+  return best;
 }
 
 }  // namespace
@@ -41,7 +66,7 @@ Launch Tile(const Problem& problem, const Chip& chip) {
   }
 
   const uint64_t shared = problem.rows % chip.vector_cores;
-  plan.run = RunFor(problem.length);
+  plan.run = RunFor(problem, chip.vector_cores);
   const Chip wave{chip.vector_cores, chip.cube_cores, std::max(kWaveValues, plan.length)};
   plan.rows = SplitWork({problem.rows - shared, 1, plan.length}, wave);
   plan.shared_rows = SplitWork({shared}, chip);

@@ -27,43 +27,57 @@ __aicore__ inline void SortRuns(const Records& runs, const AscendC::LocalTensor<
   AscendC::PipeBarrier<PIPE_V>();
 }
 
-// Merges the runs of `run` records in from[at, at + count): four at most, the last maybe short.
-// With `groups`, also as many such groups as follow; they must all be full.
+// Merges the runs in from[at, at + count): four at most, the last maybe short. They hold `run`
+// records, but for the first `quarters`, which hold a quarter of that. With `groups`, also as many
+// such groups as follow; they must all be full.
 __aicore__ inline void MergeGroup(const Records& to, const Records& from, uint32_t at,
-                                  uint32_t count, uint32_t run, uint32_t groups = 1) {
+                                  uint32_t count, uint32_t run, uint32_t groups = 1,
+                                  uint32_t quarters = 0) {
   if (count <= run) {  // MrgSort needs two lists.
     AscendC::DataCopy(to[at * kRecordWords], from[at * kRecordWords], count * kRecordWords);
     return;
   }
-  const uint32_t ways = CeilDiv(count, run);
   uint16_t lengths[a2::kMergeWays] = {};
   Records lists[a2::kMergeWays];
-  for (uint32_t way = 0; way < a2::kMergeWays; ++way) {
-    const uint32_t start = Lesser(way, ways - 1) * run;
-    lists[way] = from[(at + start) * kRecordWords];
-    if (way < ways) lengths[way] = static_cast<uint16_t>(Lesser(run, count - start));
+  uint32_t ways = 0;
+  for (uint32_t start = 0; start < count; start += lengths[ways++]) {
+    lists[ways] = from[(at + start) * kRecordWords];
+    lengths[ways] =
+        static_cast<uint16_t>(Lesser(ways < quarters ? run / a2::kMergeWays : run, count - start));
   }
+  for (uint32_t unused = ways; unused < a2::kMergeWays; ++unused) lists[unused] = lists[0];
   AscendC::MrgSort(to[at * kRecordWords],
                    AscendC::MrgSortSrcList<float>(lists[0], lists[1], lists[2], lists[3]),
                    AscendC::MrgSort4Info(lengths, false, static_cast<uint16_t>((1U << ways) - 1),
                                          static_cast<uint16_t>(groups)));
 }
 
-// Turns each row's runs of `run` records into runs four times as long.
+// If the next pass is the last and has ways to spare, this many runs can wait for it unmerged.
+__aicore__ inline uint32_t SpareWays(uint32_t length, uint32_t run) {
+  constexpr uint32_t kInTwoPasses = a2::kMergeWays * a2::kMergeWays;
+  const uint32_t runs = CeilDiv(length, run);
+  return runs > a2::kMergeWays && runs < kInTwoPasses ? (kInTwoPasses - runs) / (a2::kMergeWays - 1)
+                                                      : 0;
+}
+
+// Turns each row's runs of `run` records into runs four times as long, but for any that can wait.
 __aicore__ inline void MergePass(const Records& to, const Records& from, uint32_t length,
                                  uint32_t rows, uint32_t run) {
+  const uint32_t waiting = SpareWays(length, run) * run;
+  const uint32_t waited = run > a2::kSortRun ? SpareWays(length, run / a2::kMergeWays) : 0;
   const uint32_t group = a2::kMergeWays * run;
-  const uint32_t full = length / group;
-  const uint32_t ragged = length % group;
+  const uint32_t full = (length - waiting) / group;
+  const uint32_t ragged = (length - waiting) % group;
   // UB cannot hold more groups than one instruction can repeat.
   static_assert(a2::kUbBytes / (a2::kMergeWays * a2::kSortRun * a2::kSortRecordBytes) <=
                 a2::kMaxRepeats);
-  if (ragged == 0) {
+  if (ragged == 0 && waiting == 0) {
     MergeGroup(to, from, 0, group, run, rows * full);
   } else {
     for (uint32_t at = 0; at < rows * length; at += length) {
-      if (full > 0) MergeGroup(to, from, at, group, run, full);
-      MergeGroup(to, from, at + full * group, ragged, run);
+      if (waiting > 0) MergeGroup(to, from, at, waiting, waiting);
+      if (full > 0) MergeGroup(to, from, at + waiting, group, run, full);
+      if (ragged > 0) MergeGroup(to, from, at + length - ragged, ragged, run, 1, waited);
     }
   }
   AscendC::PipeBarrier<PIPE_V>();

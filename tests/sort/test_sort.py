@@ -141,6 +141,22 @@ def test_any_number_of_cores(soc, cores, shape):
     assert torch.equal(bits(values), bits(x).gather(-1, indices))
 
 
+@pytest.mark.parametrize("runs", range(4, 18))
+def test_every_number_of_runs_that_can_wait_for_the_last_merge(backend, runs):
+    for run in (32, 128):
+        check(backend, sample("ties", (3, runs * run - 5), torch.float32, runs))
+
+
+@pytest.mark.parametrize("kind", ["normal", "ties", "rising", "falling", "equal"])
+@pytest.mark.parametrize("cores", [7, 48])
+def test_cores_find_their_parts_of_a_merge(soc, cores, kind):
+    """The last merges are long enough for two rounds of probes, and have a short last list."""
+    x = sample(kind, (1, 131_200), torch.bfloat16)
+    with hans_npu.simulate(soc, cores):
+        indices = sort(x, -1, True)[1]
+    assert torch.equal(indices, x.sort(dim=-1, descending=True, stable=True).indices)
+
+
 def test_one_long_row_uses_every_core():
     chip = _core.Chip.named("Ascend910B1")
     launch = _core.tile_sort(chip, 1, 152_000, _core.SortFormat.float32, True)
