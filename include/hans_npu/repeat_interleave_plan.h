@@ -14,13 +14,23 @@ constexpr uint32_t kCountGroup = 64;
 // Each core publishes the sum of its slice of the counts in a block of the workspace.
 constexpr uint32_t kMaxCores = 64;
 
-// On an A2, narrow rows are gathered lane by lane, this many lanes at a time.
+// On an A2, narrow rows with small counts are spread into slots of at most this many lanes.
+constexpr uint32_t kMostSlotLanes = 1024;
+// Others are gathered lane by lane, this many lanes at a time.
 constexpr uint32_t kTileLanes = 4096;
 // Batches are packed into a tile only up to this many rows, which scalar code may have to walk.
 constexpr uint32_t kMaxPackedRows = 512;
 // Wide rows are copied between tiles of this size, in pieces if they are very wide.
 constexpr uint32_t kTileBytes = 32 * 1024;
 constexpr uint32_t kMostPieceBytes = kTileBytes / 2;
+// On an A2, a tile of rows whose gaps are closed. It holds 16 at least: they end on a block.
+constexpr uint32_t kPackedTileBytes = 27 * 1024;
+constexpr uint32_t kMostPackedRowBytes = kPackedTileBytes / 16;
+
+// A row's 2-byte lanes while it is spread. Each byte of an odd row gets a lane of its own.
+HANS_NPU_SHARED uint32_t SpreadLanes(uint64_t row_bytes) {
+  return static_cast<uint32_t>(row_bytes % 2 == 0 ? row_bytes / 2 : row_bytes);
+}
 
 struct Plan {
   uint64_t batches;
@@ -34,6 +44,7 @@ struct Plan {
   uint32_t piece_bytes;  // Rows are cut into pieces of this size, the last maybe shorter.
   uint32_t lane_bytes;   // Narrow rows only: 4, 2 or 1.
   uint32_t packed;       // Narrow rows on an A2: whole batches in a tile, or 0 if they are cut up.
+  uint32_t most_spread;  // Narrow rows on an A2: they are spread if no count is greater.
 };
 
 }  // namespace hans_npu::repeat

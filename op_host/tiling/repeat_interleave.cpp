@@ -27,11 +27,47 @@ bool IsNarrow(const Problem& problem) {
   return !copies_blocks && problem.row_bytes / LaneBytes(problem.row_bytes) <= kMostNarrowLanes;
 }
 
-// Gather keeps up with memory only on 4-byte lanes.
 const char* WideKernel(uint64_t row_bytes) {
-  return row_bytes % a2::kBlockBytes != 0 && LaneBytes(row_bytes) == 4
-             ? "repeat_wide_rows_by_lane"
+  if (row_bytes % a2::kBlockBytes == 0) return "repeat_wide_rows_by_block";
+  // Gather keeps up with memory only on 4-byte lanes.
+  if (LaneBytes(row_bytes) == 4) return "repeat_wide_rows_by_lane";
+  return LaneBytes(row_bytes) == 2 && row_bytes <= kMostPackedRowBytes
+             ? "repeat_wide_rows_packed"
              : "repeat_wide_rows_by_block";
+}
+
+// Spreading costs every row what the greatest count does, while gathering costs what the output
+// does. This is the greatest count at which spreading is the quicker. Figures are modelled cycles.
+uint32_t MostSpread(const Plan& plan) {
+  constexpr uint32_t kBlockLanes = a2::kBlockBytes / sizeof(uint16_t);
+  constexpr double kSpreadLane = 0.075;
+  constexpr double kSpreadSlice = 400;
+  constexpr double kFindStart = 8000;
+  constexpr double kListRow = 4;
+  constexpr double kWalkRow = 100;
+  constexpr double kGatherLane = 0.22;
+  const uint32_t lanes = SpreadLanes(plan.row_bytes);
+
+  if (plan.rows == 1) return kMostSlotLanes / lanes;
+
+  // A core lists the sources, and works out the offsets, for at most one batch. Scalar code lists
+  // them for counts past a block's lanes, which a mean of half that suggests.
+  const auto rows = static_cast<double>(plan.rows);
+  const double batches = static_cast<double>(plan.batches) / plan.outputs.cores;
+  const double listed = std::min(batches, 1.0);
+  const bool is_walked = plan.total / plan.rows >= kBlockLanes / 2;
+  const uint64_t gathered_lanes = plan.row_bytes / plan.lane_bytes;
+  const double gathering = std::min(kFindStart, kListRow * rows) +
+                           listed * rows * (is_walked ? kWalkRow : kListRow) +
+                           (batches + (gathered_lanes > 1 ? listed : 0)) * kGatherLane *
+                               static_cast<double>(plan.total * gathered_lanes);
+  const auto slices = static_cast<double>(
+      CeilDiv(plan.batches * plan.slices.cores, std::max(plan.outputs.cores, plan.slices.cores)));
+  if (gathering <= slices * kSpreadSlice) return 0;
+  const double slice_rows = std::min<double>(plan.slices.tile, rows);
+  const double slot_lanes = (gathering / slices - kSpreadSlice) / kSpreadLane / slice_rows;
+  const auto affordable = static_cast<uint32_t>(std::min<double>(slot_lanes, kMostSlotLanes));
+  return RoundDown(affordable, kBlockLanes) / lanes;
 }
 
 uint32_t BatchesPerTile(const Plan& plan) {
@@ -88,6 +124,7 @@ Launch Tile(const Problem& problem, const Chip& chip) {
   Work slices{plan.rows, kCountTile};
   if (plan.rows <= kMostCountsUnshared) slices.least_share = plan.rows;
   plan.slices = SplitWork(slices, used);
+  if (chip.arch == Arch::kA2 && plan.lane_bytes != 0) plan.most_spread = MostSpread(plan);
 
   return MakeLaunch(kernel, std::max(plan.outputs.cores, plan.slices.cores), plan,
                     plan.slices.cores > 1 ? plan.slices.cores * a2::kBlockBytes : 0);

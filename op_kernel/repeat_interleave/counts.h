@@ -49,6 +49,18 @@ struct Leading {
   uint32_t sum;
 };
 
+// What a quick pass has found out about a slice. Unless the peak is known, neither is the sum.
+struct Tally {
+  static constexpr uint64_t kUnknown = UINT64_MAX;
+  uint64_t sum = 0;
+  uint64_t peak = kUnknown;
+};
+
+// The slice that this core sums, which may be past the last.
+__aicore__ inline uint32_t OwnSlice(const Plan& plan) {
+  return plan.slices.cores == 1 ? 0 : static_cast<uint32_t>(AscendC::GetBlockIdx());
+}
+
 // `Sums` is the chip's vector work:
 //   SumTile fills floats, sums and peaks from raw.
 //   SumSlices returns the sum of slice_sums, or kExactBelow or more to leave it to scalar code.
@@ -68,16 +80,18 @@ class CountsWith {
 
   // Whether no count is negative and they sum to plan.total. Every core must call this, and all get
   // the same answer. The other methods rely on a yes.
-  __aicore__ inline bool AreValid(GM_ADDR workspace) {
+  __aicore__ inline bool AreValid(GM_ADDR workspace, const Tally& own = {}) {
     if (plan_.count_bytes == 0) return true;
     const uint32_t slices = plan_.slices.cores;
-    if (slices == 1) return SumSlice(0) == plan_.total;
+    const uint32_t core = OwnSlice(plan_);
+    const uint64_t own_sum = own.peak == Tally::kUnknown ? SumSlice(core) : own.sum;
+    if (slices == 1) return own_sum == plan_.total;
 
-    const uint32_t core = AscendC::GetBlockIdx();
     if (core < slices) {
-      own_sum_.SetValue(0, SumSlice(core));
+      own_sum_.SetValue(0, own_sum);
+      own_sum_.SetValue(1, own.peak);
       Fence<HardEvent::S_MTE3>();
-      StoreBytes(workspace + core * a2::kBlockBytes, own_sum_, sizeof(uint64_t));
+      StoreBytes(workspace + core * a2::kBlockBytes, own_sum_, sizeof(Tally));
     }
     AscendC::SyncAll();
     LoadBytes(tile_.slice_sums, workspace, slices * a2::kBlockBytes);
@@ -90,12 +104,36 @@ class CountsWith {
     return sum == plan_.total;
   }
 
+  // The greatest of the peaks that the cores gave AreValid.
+  __aicore__ inline uint64_t Peak(const Tally& own) const {
+    if (plan_.slices.cores == 1) return own.peak;
+    uint64_t peak = 0;
+    for (uint32_t slice = 0; slice < plan_.slices.cores; ++slice)
+      peak = Greater(peak, tile_.slice_sums.GetValue(slice * kBlockLanes<uint64_t> + 1));
+    return peak;
+  }
+
+  // Where in a batch's output the copies of this slice's rows start.
+  __aicore__ inline uint64_t StartOf(uint32_t slice) const {
+    const bool from_the_end = 2 * slice > plan_.slices.cores;
+    uint64_t sum = 0;
+    for (uint32_t other = from_the_end ? slice : 0;
+         other < (from_the_end ? plan_.slices.cores : slice); ++other) {
+      sum += SliceSum(other);
+    }
+    return from_the_end ? plan_.total - sum : sum;
+  }
+
   // Where row `position` of a batch's output comes from. Rows with no copies may lie between.
   __aicore__ inline Cursor Find(uint64_t position) {
     if (plan_.rows == 1) return {0, position};
     Cursor cursor = FindGroup(position);
     Skip(cursor, FloatsFrom(cursor.row), kCountGroup, 1);
-    while (cursor.taken > 0 && At(cursor.row) <= cursor.taken) cursor.taken -= At(cursor.row++);
+    for (; cursor.taken > 0; ++cursor.row) {
+      const uint64_t count = At(cursor.row);
+      if (count > cursor.taken) break;
+      cursor.taken -= count;
+    }
     return cursor;
   }
 

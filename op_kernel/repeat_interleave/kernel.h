@@ -32,9 +32,9 @@ __aicore__ inline Patch PatchAt(const Plan& plan, uint64_t at, uint64_t end) {
           Lesser(plan.total - position, end - at)};
 }
 
-// After bad counts, so that the output shows nothing of what its memory held before.
+// After bad counts. The zeros show nothing of what the output's memory held before.
 template <typename Map>
-__aicore__ inline void ZeroOutput(Ub<Map>& ub, GM_ADDR out, const Plan& plan) {
+__aicore__ inline void Refuse(Ub<Map>& ub, GM_ADDR out, GM_ADDR status, const Plan& plan) {
   using Zeros = Region<uint16_t, kTileBytes / sizeof(uint16_t), Shared>;
   const LocalTensor<uint16_t> zeros = ub.template Get<Zeros>();
   AscendC::Duplicate(zeros, static_cast<uint16_t>(0), Zeros::kCount);
@@ -45,18 +45,12 @@ __aicore__ inline void ZeroOutput(Ub<Map>& ub, GM_ADDR out, const Plan& plan) {
   for (uint64_t at = share.begin; at < share.end; at += split.tile) {
     StoreBytes(out + at, zeros, TileAt(split, share, at));
   }
+  if (AscendC::GetBlockIdx() == 0) ReportBadData(status, ub.template Get<StatusWord>());
 }
 
 template <typename Strategy>
-__aicore__ inline void Repeat(GM_ADDR x, GM_ADDR repeats, GM_ADDR out, GM_ADDR status,
-                              GM_ADDR workspace, const Plan& plan) {
-  Ub<typename Strategy::Map> ub;
-  typename Strategy::Counts counts(ub, repeats, plan);
-  if (!counts.AreValid(workspace)) {
-    ZeroOutput(ub, out, plan);
-    if (AscendC::GetBlockIdx() == 0) ReportBadData(status, ub.template Get<StatusWord>());
-    return;
-  }
+__aicore__ inline void WriteShare(Ub<typename Strategy::Map>& ub, typename Strategy::Counts& counts,
+                                  GM_ADDR x, GM_ADDR out, const Plan& plan) {
   const Share share = ShareOf(plan.outputs, AscendC::GetBlockIdx());
   if (share.begin == share.end) return;
   Strategy strategy(ub, counts, x, out, plan, share.end - share.begin);
@@ -64,6 +58,18 @@ __aicore__ inline void Repeat(GM_ADDR x, GM_ADDR repeats, GM_ADDR out, GM_ADDR s
     const Patch patch = PatchAt(plan, at, share.end);
     strategy.Write(patch);
     at += patch.batches * patch.positions;
+  }
+}
+
+template <typename Strategy>
+__aicore__ inline void Repeat(GM_ADDR x, GM_ADDR repeats, GM_ADDR out, GM_ADDR status,
+                              GM_ADDR workspace, const Plan& plan) {
+  Ub<typename Strategy::Map> ub;
+  typename Strategy::Counts counts(ub, repeats, plan);
+  if (counts.AreValid(workspace)) {
+    WriteShare<Strategy>(ub, counts, x, out, plan);
+  } else {
+    Refuse(ub, out, status, plan);
   }
 }
 

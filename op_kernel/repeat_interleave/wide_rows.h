@@ -33,11 +33,8 @@ class WideRows {
         writer_(ub, out, plan) {}
 
   __aicore__ inline void Write(const Patch& patch) {
-    const uint64_t end = patch.position + patch.positions;
-    const uint64_t last_row =
-        Writer::kLoadsPastShare || end == plan_.total ? plan_.rows - 1 : counts_.Find(end).row;
     const Cursor start = counts_.Find(patch.position);
-    Begin(patch, last_row);
+    Begin(patch);
     for (uint64_t batch = patch.batch; batch < patch.batch + patch.batches;) {
       const uint32_t written = plan_.rows == 1 && patch.batches > 1 ? WriteEach(batch) : 0;
       if (written == 0) WriteBatch(batch * plan_.rows, start, patch.positions);
@@ -48,12 +45,13 @@ class WideRows {
   }
 
  private:
-  __aicore__ inline void Begin(const Patch& patch, uint64_t last_row) {
+  __aicore__ inline void Begin(const Patch& patch) {
     column_ = patch.piece * plan_.piece_bytes;
     const auto bytes =
         static_cast<uint32_t>(Lesser<uint64_t>(plan_.piece_bytes, plan_.row_bytes - column_));
     layout_ = {bytes, plan_.row_bytes, RoundUp(bytes, a2::kBlockBytes)};
-    end_row_ = (patch.batch + patch.batches - 1) * plan_.rows + last_row + 1;
+    // Filling the last tile with the next core's rows is quicker than finding where they start.
+    end_row_ = (patch.batch + patch.batches) * plan_.rows;
     held_ = 0;
     writer_.Begin((patch.batch * plan_.total + patch.position) * plan_.row_bytes + column_,
                   layout_);

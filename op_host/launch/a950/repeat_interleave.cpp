@@ -6,8 +6,8 @@
 
 namespace hans_npu::a950 {
 
-HANS_NPU_REPEAT_KERNEL(repeat_narrow_rows, on_a950::CountedRows);
-HANS_NPU_REPEAT_KERNEL(repeat_narrow_rows_evenly, on_a950::EvenRows);
-HANS_NPU_REPEAT_KERNEL(repeat_wide_rows_by_loop, WideRows<on_a950::LoopWriter>);
+HANS_NPU_REPEAT_KERNEL(repeat_narrow_rows, Repeat<on_a950::CountedRows>);
+HANS_NPU_REPEAT_KERNEL(repeat_narrow_rows_evenly, Repeat<on_a950::EvenRows>);
+HANS_NPU_REPEAT_KERNEL(repeat_wide_rows_by_loop, Repeat<WideRows<on_a950::LoopWriter>>);
 
 }  // namespace hans_npu::a950

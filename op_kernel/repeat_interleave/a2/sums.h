@@ -8,21 +8,28 @@
 
 namespace hans_npu::repeat {
 
+// Fills the last group with zeros.
+__aicore__ inline void CountsToFloats(const LocalTensor<float>& floats,
+                                      const LocalTensor<int64_t>& raw, uint32_t count,
+                                      uint32_t count_bytes) {
+  if (count % kCountGroup != 0) {
+    AscendC::Duplicate(floats[RoundDown(count, kCountGroup)], 0.0F, kCountGroup);
+    AscendC::PipeBarrier<PIPE_V>();
+  }
+  if (count_bytes == sizeof(int64_t)) {
+    AscendC::Cast(floats, raw, AscendC::RoundMode::CAST_RINT, count);
+  } else {
+    AscendC::Cast(floats, As<int32_t>(raw), AscendC::RoundMode::CAST_RINT, count);
+  }
+  AscendC::PipeBarrier<PIPE_V>();
+}
+
 struct TensorSums {
   __aicore__ inline static void SumTile(const CountTensors& tile, uint32_t count,
                                         uint32_t count_bytes) {
     const uint32_t groups = CeilDiv(count, kCountGroup);
     const uint32_t lanes = groups * kCountGroup;
-    if (count < lanes) {
-      AscendC::Duplicate(tile.floats[lanes - kCountGroup], 0.0F, kCountGroup);
-      AscendC::PipeBarrier<PIPE_V>();
-    }
-    if (count_bytes == sizeof(int64_t)) {
-      AscendC::Cast(tile.floats, tile.raw, AscendC::RoundMode::CAST_RINT, count);
-    } else {
-      AscendC::Cast(tile.floats, As<int32_t>(tile.raw), AscendC::RoundMode::CAST_RINT, count);
-    }
-    AscendC::PipeBarrier<PIPE_V>();
+    CountsToFloats(tile.floats, tile.raw, count, count_bytes);
     AscendC::Muls(tile.scratch, tile.floats, -kExactBelow, lanes);
     AscendC::PipeBarrier<PIPE_V>();
     AscendC::Max(tile.floats, tile.floats, tile.scratch, lanes);

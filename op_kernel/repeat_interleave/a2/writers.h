@@ -13,25 +13,29 @@
 
 namespace hans_npu::repeat {
 
-using WideOutputs = Region<uint8_t, 2 * kTileBytes, WideInputs>;
-
-// Copies whole blocks. Each row has blocks of its own, so one that does not fill them leaves as a
-// burst of its own.
+// Copies whole blocks, so each row has blocks of its own. If it does not fill them it leaves as a
+// burst of its own, unless kPacks has GatherMask close the gaps between rows of 2-byte lanes.
+template <bool kPacks>
 class BlockWriter {
+  static constexpr uint32_t kBytes = kPacks ? kPackedTileBytes : kTileBytes;
+  static constexpr uint32_t kLanes = kBytes / sizeof(uint16_t);
+  using Tiles = Region<uint16_t, 2 * kLanes, WideInputs>;
+  using Unpacked = Region<uint16_t, kPacks ? kLanes : 0, Tiles>;
+
  public:
-  using Map = WideOutputs;
+  using Map = Unpacked;
   using Counts = repeat::Counts;
   using Inputs = InputRing<uint8_t>;
-  static constexpr bool kLoadsPastShare = false;
 
   __aicore__ inline BlockWriter(Ub<Map>& ub, GM_ADDR out, const Plan& /*plan*/)
-      : out_(out), tiles_(As<uint16_t>(ub.Get<WideOutputs>()), kTileBytes / sizeof(uint16_t)) {}
+      : out_(out), tiles_(ub.template Get<Tiles>(), kLanes) {
+    if constexpr (kPacks) tile_ = ub.template Get<Unpacked>();
+  }
 
   __aicore__ inline void Begin(uint64_t to, const RowLayout& layout) {
     to_ = to;
     layout_ = layout;
     pitch_ = layout.ub_pitch / sizeof(uint16_t);
-    capacity_ = RowsPerTile(layout);
   }
 
   __aicore__ inline void Put(const LocalTensor<uint8_t>& input, uint32_t offset, uint64_t copies) {
@@ -62,8 +66,13 @@ class BlockWriter {
 
   __aicore__ inline void Flush() {
     if (!open_) return;
+    RowLayout layout = layout_;
+    if constexpr (kPacks) {
+      Pack(tiles_.BeginFill());
+      layout.ub_pitch = layout.bytes;
+    }
     tiles_.EndFill();
-    StoreRows(out_, to_, tiles_.BeginUse(), layout_, filled_);
+    StoreRows(out_, to_, tiles_.BeginUse(), layout, filled_);
     tiles_.EndUse();
     to_ += filled_ * layout_.gm_pitch;
     filled_ = 0;
@@ -73,25 +82,46 @@ class BlockWriter {
  private:
   // Uses whichever takes fewer instructions: one for each copy, or one for each repeat of the row.
   __aicore__ inline void Replicate(const LocalTensor<uint16_t>& row, uint32_t copies) const {
-    constexpr uint32_t kLanes = kRepeatLanes<uint16_t>;
+    constexpr uint32_t kStep = kRepeatLanes<uint16_t>;
     const uint32_t target = filled_ * pitch_;
-    if (copies * kLanes <= pitch_) {
+    if (copies * kStep <= pitch_) {
       for (uint32_t at = target; at < target + copies * pitch_; at += pitch_) {
         AscendC::DataCopy(tile_[at], row, pitch_);
       }
       return;
     }
     const auto blocks = static_cast<uint16_t>(pitch_ / kBlockLanes<uint16_t>);
-    for (uint32_t at = 0; at < pitch_; at += kLanes) {
-      AscendC::Copy(tile_[target + at], row[at], Lesser(kLanes, pitch_ - at), copies,
+    for (uint32_t at = 0; at < pitch_; at += kStep) {
+      AscendC::Copy(tile_[target + at], row[at], Lesser(kStep, pitch_ - at), copies,
                     {1, 1, blocks, 0});
+    }
+  }
+
+  __aicore__ inline void Pack(const LocalTensor<uint16_t>& to) const {
+    constexpr uint8_t kEveryLane = 7;
+    const auto blocks = static_cast<uint16_t>(pitch_ / kBlockLanes<uint16_t>);
+    uint64_t kept = 0;
+    AscendC::PipeBarrier<PIPE_V>();
+    AscendC::GatherMask(to, tile_, kEveryLane, true, layout_.bytes / sizeof(uint16_t),
+                        {1, static_cast<uint16_t>(filled_), blocks, 0}, kept);
+    AscendC::PipeBarrier<PIPE_V>();
+  }
+
+  __aicore__ inline void Open() {
+    open_ = true;
+    if constexpr (kPacks) {
+      // It ends on a block of global memory, so that the next can leave at full rate.
+      capacity_ = kBytes / layout_.ub_pitch;
+      while ((to_ + capacity_ * layout_.bytes) % a2::kBlockBytes != 0) --capacity_;
+    } else {
+      capacity_ = RowsPerTile(layout_);
+      tile_ = tiles_.BeginFill();
     }
   }
 
   // How many more rows the tile takes. Opens one if none is open.
   __aicore__ inline uint32_t Room() {
-    if (!open_) tile_ = tiles_.BeginFill();
-    open_ = true;
+    if (!open_) Open();
     return capacity_ - filled_;
   }
 
@@ -115,13 +145,13 @@ class BlockWriter {
 // The bytes that lead up to that line wait in the tile's first line, and leave separately.
 class LaneWriter {
   static constexpr uint32_t kLane = sizeof(uint32_t);
+  using WideOutputs = Region<uint8_t, 2 * kTileBytes, WideInputs>;
   using LaneOffsets = Region<int32_t, kMostPieceBytes / kLane, WideOutputs>;
 
  public:
   using Map = LaneOffsets;
   using Counts = repeat::Counts;
   using Inputs = InputRing<uint8_t>;
-  static constexpr bool kLoadsPastShare = false;
 
   __aicore__ inline LaneWriter(Ub<Map>& ub, GM_ADDR out, const Plan& plan)
       : out_(out),

@@ -15,8 +15,6 @@ class LoopWriter {
   using Map = WideInputs;
   using Counts = on_a950::Counts;
   using Inputs = RelayRing<uint8_t>;
-  // Filling the last tile with the next core's rows is quicker than finding where they start.
-  static constexpr bool kLoadsPastShare = true;
 
   __aicore__ inline LoopWriter(Ub<Map>& /*ub*/, GM_ADDR out, const Plan& /*plan*/) : out_(out) {}
 
