@@ -64,12 +64,16 @@ jobs:
       fail-fast: false
       matrix:
         script:
-          - check-npu-module
-          - check-npu-module --suite
+          - check-950
           - check-install
           - check-mutation
+          - check-neon
+          - check-npu-module
+          - check-npu-module --suite
           - check-sanitizers
+          - check-transformers
           - check-workflow
+          - demo
     runs-on: ubuntu-24.04
     timeout-minutes: 60
     steps:
@@ -77,8 +81,36 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - run: scripts/setup test
+      - if: matrix.script == 'check-neon'
+        run: sudo apt-get update && sudo apt-get install g++-aarch64-linux-gnu qemu-user --yes
+      # The demo must work from a fresh clone.
+      - if: matrix.script != 'demo'
+        run: scripts/setup test
       - run: scripts/${{ matrix.script }}
+
+  lint:
+    runs-on: ubuntu-24.04
+    # Releases of clang-format and clang-tidy disagree, and the code follows Debian 12's.
+    container: python:3.11-bookworm
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - run: |
+          apt-get update
+          apt-get install --yes --no-install-recommends clang-format clang-tidy
+          git config --global --add safe.directory "$PWD"
+      - run: scripts/setup test
+      - run: scripts/lint
+
+  oldest:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.10"
+      - run: scripts/check-oldest
 
   vllm:
     runs-on: ubuntu-24.04
@@ -89,3 +121,35 @@ jobs:
         with:
           python-version: "3.11"
       - run: scripts/check-vllm
+
+  wheels:
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { arch: x86_64, runner: ubuntu-24.04 }
+          - { arch: aarch64, runner: ubuntu-24.04-arm }
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+      # pyproject.toml says which wheels, and how each is tested.
+      - uses: pypa/cibuildwheel@v4.4.0
+      - uses: actions/upload-artifact@v4
+        with:
+          name: wheels-${{ matrix.arch }}
+          path: wheelhouse/*.whl
+          if-no-files-found: error
+
+  sdist:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    steps:
+      - uses: actions/checkout@v4
+      - run: pipx run build --sdist
+      - run: pipx run twine check --strict dist/*.tar.gz
+      - uses: actions/upload-artifact@v4
+        with:
+          name: sdist
+          path: dist/*.tar.gz
+          if-no-files-found: error
