@@ -31,6 +31,7 @@ PARTS = {
     "python/hans_npu_cli/hub.py": [BASE, "modelscope"],
     "python": [BASE],
     "setup.py": [BUILD],
+    "scripts/api_reference.py": [BASE, "test"],
     "scripts": [BASE, "transformers"],
     "benchmarks": [BASE, "bench", "vllm"],
     "tests": [BASE, "test", *NPU_AND_VLLM],
@@ -39,7 +40,8 @@ STANDARD = {*sys.stdlib_module_names, "tomllib"}
 
 
 def module_of(requirement):
-    return re.match(r"[\w-]+", requirement)[0].replace("-", "_")
+    name = re.match(r"[\w-]+", requirement)[0]
+    return {"griffelib": "griffe"}.get(name, name.replace("-", "_"))
 
 
 def declared(group):
@@ -76,7 +78,7 @@ def imported(part):
     """Other people's modules, each with a file that imports it."""
     ours = {"hans_npu", "hans_npu_cli"}
     if not part.startswith("python"):  # These import their neighbours by bare names.
-        files = [file for each in ("scripts", "benchmarks", "tests") for file in files_of(each)]
+        files = [file for each in PARTS if not each.startswith("python") for file in files_of(each)]
         ours |= {name for file in files for name in (file.stem, file.parent.name)}
     found = {
         name.partition(".")[0]: str(file.relative_to(ROOT))

@@ -17,5 +17,4 @@ RUN_BY = {
 NOT_RUN = {
     r"CMAKE_ARGS=-DCMAKE_ASC_RUN_MODE=cpu pip install": "It needs CANN's compiler.",
     r"cann\.emulate\(": "It needs kernels that CANN compiled, and the stand-in has only a probe.",
-    r"scripts/demo\b": "It installs into .venv and downloads a model.",
 }
