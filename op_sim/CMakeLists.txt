@@ -21,9 +21,15 @@ if(HANS_NPU_PYTHON)
   list(FILTER a950_kernels INCLUDE REGEX "/a950/[^/]*$")
   set_property(SOURCE ${a950_kernels} PROPERTY COMPILE_DEFINITIONS HANS_NPU_ARCH=3510)
   hans_npu_add_module(_sim module.cpp ${kernels} ${test_kernels})
-  target_link_libraries(_sim PRIVATE hans_sim)
+  # The entries that both chips share are compiled a second time, for the 950.
+  file(GLOB shared_kernels CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/op_host/launch/*.cpp")
+  add_library(hans_shared_a950 OBJECT ${shared_kernels})
+  target_compile_definitions(hans_shared_a950 PRIVATE HANS_NPU_ARCH=3510)
+  target_link_libraries(hans_shared_a950 PRIVATE hans_sim)
+  target_link_libraries(_sim PRIVATE hans_sim hans_shared_a950)
   # The time goes to the simulator, not to the code that calls it.
   target_compile_options(_sim PRIVATE -O1)
+  target_compile_options(hans_shared_a950 PRIVATE -O1)
   if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
     set_property(SOURCE core/host_faults.cpp PROPERTY COMPILE_DEFINITIONS HANS_NPU_CHECK_SCALAR_CODE)
     set_property(SOURCE ${kernels} ${test_kernels} PROPERTY COMPILE_OPTIONS

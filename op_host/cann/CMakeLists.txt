@@ -50,7 +50,7 @@ enable_language(ASC)
 
 foreach(arch IN LISTS archs)
   set(kernels hans_npu_kernels_${arch})
-  file(GLOB sources CONFIGURE_DEPENDS ../launch/${folder_${arch}}/*.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS ../launch/*.cpp ../launch/${folder_${arch}}/*.cpp)
   list(APPEND sources kernels.cpp)
   set_source_files_properties(${sources} PROPERTIES LANGUAGE ASC)
   add_library(${kernels} SHARED ${sources})

@@ -1,7 +1,8 @@
-// Finds a kernel by name and starts it. The folders beside this file hold each architecture's
-// entries. They are compiled twice, with HANS_NPU_ARCH defined: by CANN's compiler for the device,
-// and by the host compiler against the simulator. That links both architectures together, so the
-// 950's entries stand in the namespace hans_npu::a950.
+// Finds a kernel by name and starts it. A .cpp beside this file holds entries for both
+// architectures, and is compiled once for each, with HANS_NPU_ARCH defined. One in a2/ or a950/ is
+// for that architecture alone. CANN's compiler builds them for the device, and the host compiler
+// against the simulator. That links both architectures together, so the 950's entries stand in the
+// namespace hans_npu::a950, which HANS_NPU_BEGIN_ENTRIES opens.
 //
 // A kernel takes its buffers as GM_ADDR and then one plan by value, and always names its core type:
 //
@@ -31,6 +32,14 @@
 
 #ifndef HANS_NPU_ARCH
 #define HANS_NPU_ARCH 2201
+#endif
+
+#if HANS_NPU_ARCH == 3510
+#define HANS_NPU_BEGIN_ENTRIES namespace hans_npu::a950 {
+#define HANS_NPU_END_ENTRIES }
+#else
+#define HANS_NPU_BEGIN_ENTRIES
+#define HANS_NPU_END_ENTRIES
 #endif
 
 #if defined(HANS_NPU_CANN) && defined(ASCENDC_CPU_DEBUG)

@@ -1,8 +1,15 @@
 #include "kernel_operator.h"
 #include "op_host/launch/registry.h"
-#include "op_kernel/delta/a2/steps.h"
 
+#if HANS_NPU_ARCH == 3510
+#include "op_kernel/delta/a950/steps.h"
+namespace steps = hans_npu::delta::on_a950;
+#else
+#include "op_kernel/delta/a2/steps.h"
 namespace steps = hans_npu::delta::on_a2;
+#endif
+
+HANS_NPU_BEGIN_ENTRIES
 
 __schedmode__(1) __global__
     __mix__(0, 1) void delta_fingerprint(GM_ADDR x, GM_ADDR value, GM_ADDR workspace,
@@ -24,3 +31,5 @@ __schedmode__(1) __global__
   hans_npu::delta::decoding::Run<steps::Decoding>(stream, base, out, workspace, status, plan);
 }
 HANS_NPU_REGISTER_KERNEL(delta_decode);
+
+HANS_NPU_END_ENTRIES

@@ -1,15 +1,25 @@
 #include "kernel_operator.h"
 #include "op_host/launch/registry.h"
-#include "op_kernel/hans/a2/count.h"
-#include "op_kernel/hans/a2/packer.h"
-#include "op_kernel/hans/a2/symbols.h"
-#include "op_kernel/hans/a2/unpacker.h"
 #include "op_kernel/hans/decode.h"
 #include "op_kernel/hans/encode.h"
 #include "op_kernel/hans/finish.h"
 
+#if HANS_NPU_ARCH == 3510
+#include "op_kernel/hans/a950/count.h"
+#include "op_kernel/hans/a950/packer.h"
+#include "op_kernel/hans/a950/symbols.h"
+#include "op_kernel/hans/a950/unpacker.h"
+namespace steps = hans_npu::hans::on_a950;
+#else
+#include "op_kernel/hans/a2/count.h"
+#include "op_kernel/hans/a2/packer.h"
+#include "op_kernel/hans/a2/symbols.h"
+#include "op_kernel/hans/a2/unpacker.h"
+namespace steps = hans_npu::hans::on_a2;
+#endif
 namespace hans = hans_npu::hans;
-namespace steps = hans::on_a2;
+
+HANS_NPU_BEGIN_ENTRIES
 
 __global__ __vector__ void hans_count(GM_ADDR x, GM_ADDR workspace, hans::CountPlan plan) {
   if (plan.item_bytes == sizeof(uint16_t)) {
@@ -53,3 +63,5 @@ __global__ __vector__ void hans_decode(GM_ADDR pdf, GM_ADDR mantissa, GM_ADDR fi
   }
 }
 HANS_NPU_REGISTER_KERNEL(hans_decode);
+
+HANS_NPU_END_ENTRIES
