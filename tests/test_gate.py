@@ -9,12 +9,12 @@ from torch._subclasses import FakeTensorMode
 from torch.testing._internal.two_tensor import TwoTensor
 
 import hans_npu
+from codec_cases import CODECS
 from hans_npu._runtime.memory import packed, span
 from hans_npu._runtime.ties import identity
 
 SOURCE = Path(hans_npu.__file__).parents[1]
 GATE = "hans_npu/_runtime/memory.py"
-CODECS = ["dense", "hans", "flat"]
 SHAPE = (64, 96)
 
 

@@ -7,10 +7,10 @@ import pytest
 import torch
 
 import hans_npu
+from codec_cases import CODECS
 from dense_cases import ARRANGEMENTS, BLOCK, bytes_of, make
 from hans_npu import CompressedTensor, CorruptDataError, compress, decompress
-
-CODECS = ["dense", "hans"]
+from hans_npu_cli.arguments import parser
 
 
 def assert_same(got, expected):
@@ -30,6 +30,11 @@ def test_round_trip_on_every_backend(backend, codec, shape):
     assert_same(decompress(CompressedTensor.from_bytes(c.to_bytes())), x)
 
 
+@pytest.mark.parametrize("codec", CODECS)
+def test_the_command_offers_the_codec(codec):
+    assert parser().parse_args(["compress", "a", "b", "--codec", codec]).codec == codec
+
+
 @pytest.mark.parametrize("dtype", ARRANGEMENTS)
 def test_every_dtype_survives_bytes(dtype):
     x = make("noise", (9, 31), dtype)
@@ -39,8 +44,9 @@ def test_every_dtype_survives_bytes(dtype):
 
 
 @pytest.mark.parametrize("codec", CODECS)
-def test_lists_strides_and_parameters(codec):
-    x = make("weights", (40, 50), torch.float32)
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32])
+def test_lists_strides_and_parameters(codec, dtype):
+    x = make("weights", (40, 50), dtype)
     tensors = [x.T, x[::3, 1:], x[:1].expand(7, 50), torch.nn.Parameter(x.half()), x[0, 0]]
     for got, tensor in zip(decompress(compress(tensors, codec)), tensors, strict=True):
         assert_same(got, tensor.detach())
@@ -50,7 +56,7 @@ def test_lists_strides_and_parameters(codec):
 
 @pytest.mark.parametrize("codec", CODECS)
 def test_out_is_filled_and_returned(codec):
-    x = make("noise", (33, 65), torch.float16)
+    x = make("noise", (33, 65), torch.bfloat16)
     c = compress(x, codec)
     for out in (
         torch.empty_like(x),

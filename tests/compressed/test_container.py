@@ -7,6 +7,7 @@ import pytest
 import torch
 from xxhash import xxh3_64_intdigest
 
+from codec_cases import CODECS
 from dense_cases import LAYOUT_DTYPES, bytes_of, make
 from hans_npu import CompressedTensor, CorruptDataError, compress, decompress
 from hans_npu._codecs import container
@@ -41,7 +42,7 @@ def test_the_bytes_are_as_documented():
     assert c.to_bytes() == described + struct.pack("<3Q", seed, *sums) + payload
 
 
-@pytest.mark.parametrize("codec", ["dense", "hans"])
+@pytest.mark.parametrize("codec", CODECS)
 def test_every_flipped_bit_is_caught(codec):
     data = bytearray(compress(sample_values(), codec).to_bytes())
     for bit in range(8 * len(data)):
@@ -75,7 +76,7 @@ def test_a_newer_version_and_foreign_data_are_named():
         from_bytes(b"PK\x03\x04" + data)
 
 
-@pytest.mark.parametrize("codec", ["dense", "hans"])
+@pytest.mark.parametrize("codec", CODECS)
 @pytest.mark.parametrize("shape", [(5, 299), (2**20, 2**20), (2**61,), (0, 2**62, 2**62)])
 def test_a_false_shape_under_true_checksums_is_refused_without_allocating(codec, shape):
     payload = compress(sample_values()[:, :200], codec).payload.numpy().data

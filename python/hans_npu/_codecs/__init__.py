@@ -11,7 +11,13 @@ from hans_npu._codecs.protocol import Codec
 DEFAULT = Dense()
 WITH_BASE = Delta(DEFAULT)
 # A container stores a codec's position here: only append.
-CODECS: dict[str, Codec] = {codec.name: codec for codec in (DEFAULT, Hans(), Flat(), WITH_BASE)}
+_IN_ORDER = (
+    DEFAULT,
+    Hans(),
+    Flat(),
+    WITH_BASE,
+)
+CODECS: dict[str, Codec] = {codec.name: codec for codec in _IN_ORDER}
 
 
 def codec_named(name: str) -> Codec:
