@@ -22,7 +22,7 @@ OPENING = """# API reference
 
 This page lists every public name, by job. `scripts/api-reference` writes it from the docstrings.
 """
-# A name or a whole module, within hans_npu. A private path is the type of some call's result.
+# Names, modules and whole packages (.*) of hans_npu. A private path is some call's result.
 JOBS = {
     "Compress tensors": (
         "[Compressing tensors](compression.md) and [linear layers](linear.md) have examples.",
@@ -63,8 +63,7 @@ JOBS = {
     ),
     "Check against the reference": (
         "The tests judge every backend by these NumPy versions, which are slow and plain.",
-        "reference.dense reference.dense_table reference.flat reference.delta reference.hans "
-        "reference.matmul reference.grouped_linear reference.repeat_interleave reference.sort",
+        "reference.*",
     ),
 }
 # Modules without an underscore whose own names are not for users.
@@ -105,8 +104,9 @@ class Reference:
         self.text = "\n\n".join([OPENING.strip(), contents, *parts]) + "\n"
 
     def _entries(self, name: str) -> Iterator[str]:
-        found = self._package[name]
-        for member in _exports(found) if found.is_module else [found]:
+        found = self._package[name.removesuffix(".*")]
+        modules = _public_modules(found) if name.endswith(".*") else [found]
+        for member in (x for m in modules for x in (_exports(m) if m.is_module else [m])):
             if member.canonical_path in self._shown:
                 continue
             self._shown.add(member.canonical_path)
@@ -189,7 +189,7 @@ class Reference:
 
 def _public_modules(module: Member) -> Iterator[Member]:
     yield module
-    for name, member in module.members.items():
+    for name, member in sorted(module.members.items()):
         is_own_module = not member.is_alias and member.is_module
         if is_own_module and not name.startswith("_") and not INTERNAL.fullmatch(member.path):
             yield from _public_modules(member)
