@@ -1,4 +1,4 @@
-// The HANS stream (docs/hans.md): its constants, how it is split over cores, and its sizes.
+// The HANS stream (docs/hans-format.md): its constants, how it is split over cores, and its sizes.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-"""The mutation check: see docs/simulator.md.
+"""The mutation check: see docs/simulator-checks.md.
 
 A workload is a function named run_* in a workload_*.py beside this file. It enters simulate().
 """

@@ -1,4 +1,4 @@
-"""The head that gives a payload its shape, dtype and checksums. See docs/compression.md."""
+"""The head that gives a payload its shape, dtype and checksums. See docs/container-format.md."""
 
 import functools
 import math

@@ -1,4 +1,4 @@
-"""The HANS stream, in the order in which docs/hans.md describes it.
+"""The HANS stream, in the order in which docs/hans-format.md describes it.
 
 Values are arrays of any 2- or 4-byte dtype, of which only the bits matter. Buffers are uint8.
 """
