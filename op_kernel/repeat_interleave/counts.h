@@ -62,6 +62,7 @@ __aicore__ inline uint32_t OwnSlice(const Plan& plan) {
 }
 
 // `Sums` is the chip's vector work:
+//   Arrive and then AwaitAll make the cores meet. With kWorksWhileWaiting, work may come between.
 //   SumTile fills floats, sums and peaks from raw.
 //   SumSlices returns the sum of slice_sums, or kExactBelow or more to leave it to scalar code.
 //   Search finds leading values that sum to at most a limit; scalar code goes on from there. The
@@ -78,35 +79,49 @@ class CountsWith {
               ub.template Get<GroupPeaks>(),   ub.template Get<SliceSums>()},
         own_sum_(ub.template Get<OwnSum>()) {}
 
-  // Whether no count is negative and they sum to plan.total. Every core must call this, and all get
-  // the same answer. The other methods rely on a yes.
-  __aicore__ inline bool AreValid(GM_ADDR workspace, const Tally& own = {}) {
+  static constexpr bool kWorksWhileWaiting = Sums::kWorksWhileWaiting;
+
+  // Sums this core's slice, and tells the others. Every core must call this, and then AreValid.
+  __aicore__ inline void Publish(GM_ADDR workspace, const Tally& own = {}) {
+    if (plan_.count_bytes == 0) return;
+    const uint32_t slice = OwnSlice(plan_);
+    own_ = {own.peak == Tally::kUnknown ? SumSlice(slice) : own.sum, own.peak};
+    if (plan_.slices.cores == 1) return;
+    if (slice < plan_.slices.cores) {
+      own_sum_.SetValue(0, own_.sum);
+      own_sum_.SetValue(1, own_.peak);
+      Fence<HardEvent::S_MTE3>();
+      StoreBytes(workspace + slice * a2::kBlockBytes, own_sum_, sizeof(Tally));
+    }
+    Sums::Arrive();
+  }
+
+  __aicore__ inline void Prefetch(uint64_t row) { Fetch(row); }
+
+  // Whether no count is negative and they sum to plan.total. All cores get the same answer. The
+  // methods after this one rely on a yes.
+  __aicore__ inline bool AreValid(GM_ADDR workspace) {
     if (plan_.count_bytes == 0) return true;
     const uint32_t slices = plan_.slices.cores;
-    const uint32_t core = OwnSlice(plan_);
-    const uint64_t own_sum = own.peak == Tally::kUnknown ? SumSlice(core) : own.sum;
-    if (slices == 1) return own_sum == plan_.total;
+    if (slices == 1) return own_.sum == plan_.total;
 
-    if (core < slices) {
-      own_sum_.SetValue(0, own_sum);
-      own_sum_.SetValue(1, own.peak);
-      Fence<HardEvent::S_MTE3>();
-      StoreBytes(workspace + core * a2::kBlockBytes, own_sum_, sizeof(Tally));
-    }
-    AscendC::SyncAll();
+    Sums::AwaitAll();
     LoadBytes(tile_.slice_sums, workspace, slices * a2::kBlockBytes);
     Fence<HardEvent::MTE2_S>();
     const float estimate = Sums::SumSlices(tile_, slices);
     if (estimate < kExactBelow)
       return static_cast<uint64_t>(static_cast<int32_t>(estimate)) == plan_.total;
     uint64_t sum = 0;
-    for (uint32_t slice = 0; slice < slices; ++slice) sum = Plus(sum, SliceSum(slice));
+    for (; slices_read_ < slices; ++slices_read_) {
+      read_sums_[slices_read_] = SliceSum(slices_read_);
+      sum = Plus(sum, read_sums_[slices_read_]);
+    }
     return sum == plan_.total;
   }
 
-  // The greatest of the peaks that the cores gave AreValid.
-  __aicore__ inline uint64_t Peak(const Tally& own) const {
-    if (plan_.slices.cores == 1) return own.peak;
+  // The greatest of the peaks that the cores published.
+  __aicore__ inline uint64_t Peak() const {
+    if (plan_.slices.cores == 1) return own_.peak;
     uint64_t peak = 0;
     for (uint32_t slice = 0; slice < plan_.slices.cores; ++slice)
       peak = Greater(peak, tile_.slice_sums.GetValue(slice * kBlockLanes<uint64_t> + 1));
@@ -115,13 +130,9 @@ class CountsWith {
 
   // Where in a batch's output the copies of this slice's rows start.
   __aicore__ inline uint64_t StartOf(uint32_t slice) const {
-    const bool from_the_end = 2 * slice > plan_.slices.cores;
-    uint64_t sum = 0;
-    for (uint32_t other = from_the_end ? slice : 0;
-         other < (from_the_end ? plan_.slices.cores : slice); ++other) {
-      sum += SliceSum(other);
-    }
-    return from_the_end ? plan_.total - sum : sum;
+    uint64_t start = 0;
+    for (uint32_t earlier = 0; earlier < slice; ++earlier) start += SliceSum(earlier);
+    return start;
   }
 
   // Where row `position` of a batch's output comes from. Rows with no copies may lie between.
@@ -159,6 +170,7 @@ class CountsWith {
           cursor = {cursor.row + kCountTile, cursor.taken - TileSum(cursor.row)};
           continue;
         }
+        Fetch(cursor.row);
         Skip(cursor, tile_.sums, CeilDiv(held_, kCountGroup), kCountGroup);
       }
       const uint64_t sum = GroupSum(cursor.row);
@@ -205,7 +217,8 @@ class CountsWith {
   }
 
   __aicore__ inline uint64_t SliceSum(uint32_t slice) const {
-    return tile_.slice_sums.GetValue(slice * kBlockLanes<uint64_t>);
+    return slice < slices_read_ ? read_sums_[slice]
+                                : tile_.slice_sums.GetValue(slice * kBlockLanes<uint64_t>);
   }
 
   __aicore__ inline uint64_t SumSlice(uint32_t slice) {
@@ -216,7 +229,14 @@ class CountsWith {
     return sum;
   }
 
+  // A core that sums all the counts itself comes back to the first tile, so that sum is kept.
   __aicore__ inline uint64_t TileSum(uint64_t row) {
+    if (row > 0) return SumTile(row);
+    if (first_tile_sum_ == Tally::kUnknown) first_tile_sum_ = SumTile(0);
+    return first_tile_sum_;
+  }
+
+  __aicore__ inline uint64_t SumTile(uint64_t row) {
     Fetch(row);
     const float estimate = tile_.sums.GetValue(kGroups);
     if (estimate < kExactBelow) return static_cast<int32_t>(estimate);
@@ -246,6 +266,10 @@ class CountsWith {
   const Plan& plan_;
   CountTensors tile_;
   LocalTensor<uint64_t> own_sum_;
+  Tally own_;
+  uint64_t read_sums_[kMaxCores];  // Of the first slices_read_ slices: reading UB again is slow.
+  uint32_t slices_read_ = 0;
+  uint64_t first_tile_sum_ = Tally::kUnknown;
   uint64_t first_ = 0;
   uint32_t held_ = 0;
 };

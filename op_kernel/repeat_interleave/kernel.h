@@ -48,6 +48,22 @@ __aicore__ inline void Refuse(Ub<Map>& ub, GM_ADDR out, GM_ADDR status, const Pl
   if (AscendC::GetBlockIdx() == 0) ReportBadData(status, ub.template Get<StatusWord>());
 }
 
+// Memory would be idle while the cores meet. So each guesses that the counts are level, takes up
+// those with which its share would start, and brings the rows from there on into L2.
+template <typename Map, typename Counts>
+__aicore__ inline void Anticipate(Ub<Map>& ub, Counts& counts, GM_ADDR x, const Plan& plan) {
+  using Unread = Region<uint8_t, 24 * 1024, Shared>;
+  const Split level{plan.batches * plan.rows, 1, plan.outputs.cores, 1};
+  const Share rows = ShareOf(level, AscendC::GetBlockIdx());
+  if (plan.slices.cores == 1 || rows.begin == rows.end) return;
+  // A start just past a tile's may turn out to be just before it.
+  counts.Prefetch((rows.begin - Lesser<uint64_t>(rows.begin, kCountGroup)) % plan.rows);
+  const uint64_t begin = RoundDown(rows.begin * plan.row_bytes, a2::kGmLineBytes);
+  LoadBytes(
+      ub.template Get<Unread>(), x + begin,
+      static_cast<uint32_t>(Lesser<uint64_t>(rows.end * plan.row_bytes - begin, Unread::kCount)));
+}
+
 template <typename Strategy>
 __aicore__ inline void WriteShare(Ub<typename Strategy::Map>& ub, typename Strategy::Counts& counts,
                                   GM_ADDR x, GM_ADDR out, const Plan& plan) {
@@ -66,6 +82,8 @@ __aicore__ inline void Repeat(GM_ADDR x, GM_ADDR repeats, GM_ADDR out, GM_ADDR s
                               GM_ADDR workspace, const Plan& plan) {
   Ub<typename Strategy::Map> ub;
   typename Strategy::Counts counts(ub, repeats, plan);
+  counts.Publish(workspace);
+  if constexpr (Strategy::Counts::kWorksWhileWaiting) Anticipate(ub, counts, x, plan);
   if (counts.AreValid(workspace)) {
     WriteShare<Strategy>(ub, counts, x, out, plan);
   } else {

@@ -59,3 +59,4 @@ def run_wide_rows():
 
 def run_bad_counts():
     _repeat(1, COUNTS[:100], 4, surplus=1)
+    _repeat(1, SMALL, 4, surplus=1)

@@ -273,6 +273,17 @@ def test_any_number_of_cores(soc, cores, shape):
         assert torch.equal(out, x.repeat_interleave(repeats, 1))
 
 
+@pytest.mark.parametrize("row_bytes", [3, 300])
+@pytest.mark.parametrize("rows", [4096, 4097, 9000])
+@pytest.mark.parametrize("busy", [slice(100), slice(2000, 2100), slice(-100, None)])
+def test_counts_so_uneven_that_cores_guess_their_starts_wrongly(
+    kernel_backend, busy, rows, row_bytes
+):
+    counts = torch.zeros(rows, dtype=torch.int64)
+    counts[busy] = 3000 // row_bytes
+    check(kernel_backend, noise((rows, row_bytes)), counts, 0, sized=True)
+
+
 @pytest.mark.parametrize("row_bytes", [4, 512])
 def test_one_huge_count_is_shared_among_the_cores(soc, row_bytes):
     counts = torch.ones(100, dtype=torch.int64)

@@ -41,9 +41,9 @@ __aicore__ inline void RepeatNarrowRows(GM_ADDR x, GM_ADDR repeats, GM_ADDR out,
                                         GM_ADDR workspace, const Plan& plan) {
   NarrowMemory ub;
   Counts counts(ub, repeats, plan);
-  const Tally own = TallyOwnSlice(ub, repeats, plan);
-  if (!counts.AreValid(workspace, own)) return Refuse(ub, out, status, plan);
-  const uint64_t peak = plan.rows == 1 ? plan.total : counts.Peak(own);
+  counts.Publish(workspace, TallyOwnSlice(ub, repeats, plan));
+  if (!counts.AreValid(workspace)) return Refuse(ub, out, status, plan);
+  const uint64_t peak = plan.rows == 1 ? plan.total : counts.Peak();
   if (peak <= plan.most_spread) {
     SpreadShare(ub, counts, x, repeats, out, plan, static_cast<uint32_t>(peak));
   } else {

@@ -25,6 +25,10 @@ __aicore__ inline void CountsToFloats(const LocalTensor<float>& floats,
 }
 
 struct TensorSums {
+  static constexpr bool kWorksWhileWaiting = false;
+  __aicore__ inline static void Arrive() {}
+  __aicore__ inline static void AwaitAll() { AscendC::SyncAll(); }
+
   __aicore__ inline static void SumTile(const CountTensors& tile, uint32_t count,
                                         uint32_t count_bytes) {
     const uint32_t groups = CeilDiv(count, kCountGroup);

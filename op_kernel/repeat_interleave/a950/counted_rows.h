@@ -108,9 +108,9 @@ class CountedRows {
     Load(inputs_, x_ + (batch * plan_.rows + listed.first_row) * row_bytes_,
          static_cast<uint32_t>((batches - 1) * plan_.rows + listed.rows) * row_bytes_);
     const LocalTensor<uint8_t> input = inputs_.BeginUse();
-    const uint32_t per_tile = kOutputBytes / row_bytes_;
-    for (uint32_t done = 0; done < listed.outputs; done += per_tile) {
-      const uint32_t outputs = Lesser(per_tile, listed.outputs - done);
+    for (uint32_t done = 0; done < listed.outputs;) {
+      const uint32_t room = batches == 1 ? tile_bytes_ : kOutputBytes;
+      const uint32_t outputs = Lesser(room / row_bytes_, listed.outputs - done);
       const LocalTensor<uint8_t> tile = outputs_.BeginFill();
       if (plan_.lane_bytes == sizeof(uint16_t)) {
         Gather<uint16_t, false>(tile, input, listed.skipped + done, outputs, batches);
@@ -121,6 +121,8 @@ class CountedRows {
       }
       Store(outputs_, out_ + (batch * plan_.total + position + done) * row_bytes_,
             batches * outputs * row_bytes_);
+      done += outputs;
+      tile_bytes_ = Lesser(2 * tile_bytes_, kOutputBytes);
     }
     inputs_.EndUse();
   }
@@ -140,6 +142,7 @@ class CountedRows {
   GM_ADDR x_;
   GM_ADDR out_;
   uint32_t row_bytes_;
+  uint32_t tile_bytes_ = kOutputBytes / 4;  // The first tiles are short, to start memory sooner.
   SourceList list_;
   InputRing<uint8_t> inputs_;
   OutputRing<uint8_t> outputs_;

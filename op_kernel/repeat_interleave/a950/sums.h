@@ -6,6 +6,7 @@
 
 #include "kernel_operator.h"
 #include "op_kernel/common/a950/registers.h"
+#include "op_kernel/common/cross_core.h"
 #include "op_kernel/repeat_interleave/counts.h"
 
 namespace hans_npu::repeat::on_a950 {
@@ -114,7 +115,14 @@ class RegisterSums {
   // In the scratch, after the slices' sums as floats.
   static constexpr uint32_t kAnswers = kFloatLanes;
 
+  static constexpr uint32_t kPublished = 0;
+
  public:
+  // Unlike an A2's, these flags need no address from the host.
+  static constexpr bool kWorksWhileWaiting = true;
+  __aicore__ inline static void Arrive() { Signal<Reach::kSameKind, PIPE_MTE3>(kPublished); }
+  __aicore__ inline static void AwaitAll() { AwaitSignal<Reach::kSameKind, PIPE_MTE2>(kPublished); }
+
   __aicore__ inline static void SumTile(const CountTensors& tile, uint32_t count,
                                         uint32_t count_bytes) {
     count_bytes == sizeof(int64_t) ? SumTileOf<true>(tile, count) : SumTileOf<false>(tile, count);
