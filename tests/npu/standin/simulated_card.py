@@ -180,3 +180,5 @@ with warnings.catch_warnings():
     warnings.simplefilter("ignore")  # That kernels are being replaced.
     LIBRARY = replace_operators()
 _device.NpuBackend.launch = launch_on_simulator
+# The stand-in also builds the module for CANN's cpu mode, which no build for a card has.
+hans_npu.cann.run_mode = lambda: "npu"
