@@ -1,7 +1,9 @@
+// The 950 has the A2's sort instructions, and no form of them in registers.
+#include "op_host/launch/registry.h"
 #include "op_kernel/sort/long_rows.h"
 #include "op_kernel/sort/short_rows.h"
 
-#include "op_host/launch/registry.h"
+HANS_NPU_BEGIN_ENTRIES
 
 __global__ __vector__ void sort_short_rows(GM_ADDR x, GM_ADDR values, GM_ADDR indices,
                                            GM_ADDR /*workspace*/, hans_npu::sort::Plan plan) {
@@ -15,3 +17,5 @@ __schedmode__(1) __global__
   hans_npu::sort::long_rows::Sort({x, values, indices}, workspace, plan);
 }
 HANS_NPU_REGISTER_KERNEL(sort_long_rows);
+
+HANS_NPU_END_ENTRIES
