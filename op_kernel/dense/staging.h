@@ -37,20 +37,29 @@ struct BitRows {
   __aicore__ inline uint32_t WordCount() const { return RowPitch(entries) / sizeof(int16_t); }
   __aicore__ inline uint32_t StreamBytes() const { return count * BitRowBytes(entries); }
 
-  // Pads each row with zeros.
   __aicore__ inline void Load(GM_ADDR from) const {
-    if (StreamBytes() == 0) return;
-    const auto padding = static_cast<uint8_t>(RowPitch(entries) - BitRowBytes(entries));
-    AscendC::DataCopyPad(first, GlobalAt<uint8_t>(from), Bursts(),
-                         AscendC::DataCopyPadExtParams<uint8_t>{true, 0, padding, 0});
+    LoadPart(0, entries, from, BitRowBytes(entries));
+  }
+
+  // Loads `part` entries of each row from rows that are `from_pitch` bytes apart. They start at
+  // entry `at`, on a block, and zeros fill their last block.
+  __aicore__ inline void LoadPart(uint32_t at, uint32_t part, GM_ADDR from,
+                                  uint32_t from_pitch) const {
+    const uint32_t bytes = BitRowBytes(part);
+    if (count * bytes == 0) return;
+    const auto padding = static_cast<uint8_t>(RowPitch(part) - bytes);
+    const uint32_t gap = (RowPitch(entries) - RowPitch(part)) / a2::kBlockBytes;
+    AscendC::DataCopyPad(
+        first[at / kByteBits], GlobalAt<uint8_t>(from),
+        AscendC::DataCopyExtParams{static_cast<uint16_t>(count), bytes, from_pitch - bytes, gap, 0},
+        AscendC::DataCopyPadExtParams<uint8_t>{true, 0, padding, 0});
   }
 
   __aicore__ inline void Store(GM_ADDR to) const {
-    if (StreamBytes() != 0) AscendC::DataCopyPad(GlobalAt<uint8_t>(to), first, Bursts());
-  }
-
-  __aicore__ inline AscendC::DataCopyExtParams Bursts() const {
-    return {static_cast<uint16_t>(count), BitRowBytes(entries), 0, 0, 0};
+    if (StreamBytes() == 0) return;
+    AscendC::DataCopyPad(
+        GlobalAt<uint8_t>(to), first,
+        AscendC::DataCopyExtParams{static_cast<uint16_t>(count), BitRowBytes(entries), 0, 0, 0});
   }
 };
 

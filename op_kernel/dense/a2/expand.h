@@ -1,8 +1,6 @@
-// Decodes one section into lanes, from its last tier to its first.
-//
-// Gather is by far the slowest step, so each of its lanes fetches for two entries. A pair of rank r
-// fetches entries r - 1 and r of the next tier's list: whichever of the two escape, they find their
-// bytes there, in their own places. Selects then put symbols in the places of the others.
+// Decodes a batch of sections into lanes, from their last tier to their first. The deeper tiers are
+// done at once, into a list. The first is done a tile at a time, from rows that are loaded again
+// with the tile. So Staging is free for the next batch during most of this one.
 #pragma once
 
 #include <cstdint>
@@ -10,28 +8,21 @@
 #include "hans_npu/dense_format.h"
 #include "kernel_operator.h"
 #include "op_kernel/common/sync.h"
-#include "op_kernel/dense/a2/decode_map.h"
+#include "op_kernel/dense/a2/batch.h"
 #include "op_kernel/dense/a2/ranks.h"
-#include "op_kernel/dense/a2/shuffle.h"
+#include "op_kernel/dense/a2/tier.h"
+#include "op_kernel/dense/a2/tile.h"
 
 namespace hans_npu::dense::on_a2::decoding {
 
-using Halves = LocalTensor<half>;
-
-__aicore__ inline half Biased(uint8_t byte) { return HalfOf(kBiasValue + byte); }
-
-// Where a bit is set, the value that fills `block`; elsewhere `otherwise`.
-__aicore__ inline void Choose(const Halves& to, const ByteTensor& bits, const Halves& block,
-                              half otherwise, uint32_t count) {
-  AscendC::Select(to, bits, block, otherwise, AscendC::SELMODE::VSEL_TENSOR_SCALAR_MODE,
-                  uint64_t{kLanesPerRepeat}, RepeatsFor(count),
-                  {1, 0, 1, kRepeatBlocks, 0, kRepeatBlocks});
-}
-
 class Expander {
  public:
-  __aicore__ inline Expander(Memory& ub, GM_ADDR table, uint32_t alphabet_at)
-      : ub_(ub), table_(table), staging_(ub.Get<Staging>(), 0), has_alphabet_(alphabet_at != 0) {
+  __aicore__ inline Expander(Memory& ub, Outlet& outlet, GM_ADDR table, uint32_t alphabet_at)
+      : ub_(ub),
+        ranker_(ub, outlet),
+        table_(table),
+        staging_(ub.Get<Staging>(), 0),
+        has_alphabet_(alphabet_at != 0) {
     if (!has_alphabet_) return;
     const Halves alphabet = ub.Get<Alphabet>()[kBiasValue];
     const ByteTensor bytes = As<uint8_t>(ub.Get<Alphabet>());
@@ -42,218 +33,209 @@ class Expander {
     AscendC::Adds(alphabet, alphabet, Biased(0), kAlphabetBytes);
   }
 
-  // Takes a section that ParseSection passed, and decodes all its tiers but the first. False if it
-  // is damaged. Close follows in either case.
-  __aicore__ inline bool Open(GM_ADDR source, const Section& section, const PlaneCode& code,
-                              uint32_t words) {
-    Fetch(source, section, code, words);
+  // Decodes all the tiers but the first. False if a section is damaged.
+  __aicore__ inline bool Open(const Batch& batch) {
+    if (batch.Tiers() == 0) return true;
+    Stage(batch);
     staging_.BeginUse();
-    uint32_t ranked = tier_count_;
-    for (uint32_t t = tier_count_; t-- > 0;) {
-      if (t < ranked && !RankBefore(ranked)) return false;
-      Prepare(t, code);
-      if (t > 0) ExpandList(t, Greater(ranked, 1U));
+    ListRests(batch);
+    bool intact = true;
+    for (uint32_t end = batch.Tiers(); end > 0 && intact;) {
+      const uint32_t first = ranker_.Rank(batch, end);
+      if (end == batch.Tiers() && !shared_rest_) {
+        AscendC::Adds(List(), List(), Biased(0), batch.Length(end));
+        AscendC::PipeBarrier<PIPE_V>();
+      }
+      spread_from_ = ranker_.DeepWords();
+      const uint32_t lowest = Greater(first, 1U);
+      for (uint32_t t = end; t-- > lowest;) {
+        ShiftList(batch, t);
+        ExpandList(batch, t, lowest);
+      }
+      intact = ranker_.Check(batch);
+      end = first;
     }
-    return true;
+    staging_.EndUse();
+    ShiftList(batch, 0);
+    return intact;
   }
 
-  // Leaves the plane's bytes from `at` in Tile, biased. That and `count`, at most a tile, are
-  // multiples of kRowBlockEntries.
-  __aicore__ inline void Read(uint32_t at, uint32_t count) {
-    const Halves plane = As<half>(ub_.Get<Tile>());
-    if (tier_count_ == 0) {
-      ReadRest(plane, at, Lesser(count, low_bits_.entries - at));
+  // How many bits of Inputs a word of section s takes.
+  __aicore__ static inline uint32_t InputBits(const Batch& batch, uint32_t s) {
+    const Mode mode = batch.SectionOf(s).mode;
+    if (!IsTiered(mode)) return mode == Mode::kPlain ? kByteBits : 0;
+    return batch.Code().low_bits + (batch.HasTiers(s) ? batch.Code().width[0] : 0);
+  }
+
+  __aicore__ static inline uint32_t MostWords(const Batch& batch, uint32_t s) {
+    return batch.HasTiers(s) ? MostEntries(batch.Code().width[0]) : kTileEntries;
+  }
+
+  // A tile takes three calls. The first starts to load its bytes, or its low bits and codes.
+  __aicore__ static inline void Load(const ByteTensor& inputs, const Batch& batch, uint32_t s,
+                                     const Window& window) {
+    const Section& section = batch.SectionOf(s);
+    if (section.mode == Mode::kPlain) {
+      LoadBytes(inputs, batch.SourceOf(s) + window.at, window.Used());
+    } else if (IsTiered(section.mode)) {
+      const BitRows rows{inputs, InputBits(batch, s), window.count};
+      rows.LoadPart(0, window.Used(),
+                    batch.SourceOf(s) + section.low_bits_at + window.at / kByteBits,
+                    BitRowBytes(section.entries[0]));
+    }
+  }
+
+  // The second does what needs none of that, and takes the longest.
+  __aicore__ inline void Begin(const Batch& batch, uint32_t s, const Window& window) const {
+    if (!batch.HasTiers(s) || SharesRest(batch, 0)) return;
+    SpreadRanks(ub_, ranker_.Of(0), (batch.Start(0, s) + window.at) / kLaneBits,
+                window.count / kLaneBits);
+    FetchEscapes(ub_, ub_.Get<Tile>(), window.count);
+  }
+
+  // The third gives the plane's bytes, biased. It calls `meanwhile.Step()` before its barriers.
+  template <typename Meanwhile>
+  __aicore__ inline Sliding Finish(const ByteTensor& inputs, const Batch& batch, uint32_t s,
+                                   const Window& window, Meanwhile& meanwhile) const {
+    Sliding plane(ub_.Get<SlidingTile>());
+    const Mode mode = batch.SectionOf(s).mode;
+    const BitRows low_bits{inputs, IsTiered(mode) ? batch.Code().low_bits : 0, window.count};
+    const Halves tile = As<half>(plane.Now());
+    if (batch.HasTiers(s)) {
+      const BitRows rows{low_bits.End(), batch.Code().width[0], window.count};
+      PutSymbols(ub_, tile, tile, CodesOf(batch, 0, rows, 0, window.count), meanwhile);
     } else {
-      if (!EscapesAlike(0)) Spread(tiers_[0].first_word + at / kLaneBits, count / kLaneBits);
-      Expand(plane, 0, at, count, plane);
+      if (mode == Mode::kPlain) {
+        Convert(As<half>(ub_.Get<Spare>()), inputs, window.count);
+        Pause(meanwhile);
+        AscendC::Adds(tile, As<half>(ub_.Get<Spare>()), Biased(0), window.count);
+      } else {
+        AscendC::Duplicate(tile, Biased(GlobalBytes(batch.RestOf(s))[0]), window.count);
+      }
+      Pause(meanwhile);
     }
-    const Lanes bits = ub_.Get<Spare>();
-    for (uint32_t bit = 0; bit < low_bits_.count; ++bit) {
+    for (uint32_t bit = 0; bit < low_bits.count; ++bit) {
+      const Lanes before = plane.Now();
+      const Lanes bits = plane.SpareBeside(ub_);
       const Lanes value = ub_.Get<LowBitValues>()[bit * kLanesPerBlock];
-      Choose(As<half>(bits), low_bits_.Row(bit)[at / kByteBits], As<half>(value), Biased(0), count);
-      AscendC::PipeBarrier<PIPE_V>();
-      AscendC::Or(ub_.Get<Tile>(), ub_.Get<Tile>(), bits, count);
-      AscendC::PipeBarrier<PIPE_V>();
+      Choose(As<half>(bits), low_bits.Row(bit), As<half>(value), Biased(0), window.count);
+      Pause(meanwhile);
+      AscendC::Or(plane.Slide(), before, bits, window.count);
+      Pause(meanwhile);
     }
-    if (holds_ranks_) {
+    if (has_alphabet_ && IsTiered(mode)) {
       // Lanes past the last entry hold anything, which is no index.
-      Translate(plane, ub_.Get<Alphabet>(), As<int32_t>(bits), kTileEntries / 2,
-                Lesser(count, low_bits_.entries - at));
-      AscendC::PipeBarrier<PIPE_V>();
+      Translate(As<half>(plane.Now()), ub_.Get<Alphabet>(), As<int32_t>(ub_.Get<Spare>()),
+                kTileEntries / 2, window.Used());
+      Pause(meanwhile);
     }
+    return plane;
   }
-
-  __aicore__ inline void Close() { staging_.EndUse(); }
 
  private:
+  template <typename Meanwhile>
+  __aicore__ static inline void Pause(Meanwhile& meanwhile HANS_NPU_AND_CALLER) {
+    meanwhile.Step();
+    AscendC::PipeBarrier<PIPE_V>();
+  }
+
   __aicore__ inline Halves List() const { return As<half>(ub_.Get<PaddedList>())[kLanesPerBlock]; }
 
-  // A plain or constant section is a rest with no tiers. Empty tiers are left out.
-  __aicore__ inline void Fetch(GM_ADDR source, const Section& section, const PlaneCode& code,
-                               uint32_t words) {
-    const bool tiered = IsTiered(section.mode);
-    holds_ranks_ = tiered && has_alphabet_;
-    low_bits_ = {staging_.BeginFill()[kStagedLowBitsAt], tiered ? code.low_bits : 0, words};
-    rest_ = low_bits_.End();
-    uint32_t rest_entries = words;
-    tier_count_ = 0;
-    if (tiered) {
-      low_bits_.Load(source + section.low_bits_at);
-      for (; tier_count_ < code.tiers && rest_entries > 0; ++tier_count_) {
-        Tier& tier = tiers_[tier_count_];
-        tier.rows = {rest_, code.width[tier_count_], rest_entries};
-        tier.rows.Load(source + section.tier_at[tier_count_]);
-        tier.escapes = section.entries[tier_count_ + 1];
-        rest_ = tier.rows.End();
-        rest_entries = tier.escapes;
+  __aicore__ inline void Stage(const Batch& batch) {
+    staging_.BeginFill();
+    for (uint32_t t = 0; t < batch.Tiers(); ++t) {
+      const BitRows rows = batch.Staged(ub_, t);
+      for (uint32_t s = 0; s < batch.Size(); ++s) {
+        const uint32_t entries = batch.Entries(t, s);
+        if (entries == 0) continue;
+        rows.LoadPart(batch.Start(t, s), entries, batch.SourceOf(s) + batch.SectionOf(s).tier_at[t],
+                      BitRowBytes(entries));
       }
-      source += section.tier_at[code.tiers];
     }
-    const bool whole = section.mode == Mode::kPlain || section.mode == Mode::kTiered;
-    constant_rest_ = !whole || rest_entries == 0;
-    rest_byte_ = whole ? 0 : GlobalBytes(source)[0];
-    if (!constant_rest_) LoadBytes(rest_, source, rest_entries);
+    const ByteTensor rests = batch.Staged(ub_, batch.Tiers()).first;
+    for (uint32_t s = 0, at = 0; s < batch.Size(); ++s) {
+      if (batch.StoredRest(s) > 0) LoadBytes(rests[at], batch.RestOf(s), batch.StoredRest(s));
+      at += RoundUp(batch.StoredRest(s), a2::kBlockBytes);
+    }
     staging_.EndFill();
   }
 
-  __aicore__ inline void ReadRest(const Halves& to, uint32_t at, uint32_t count) const {
-    if (constant_rest_) {
-      AscendC::Duplicate(to, Biased(rest_byte_), count);
-    } else {
-      const Halves values = As<half>(ub_.Get<ShiftedList>());
-      Convert(values, rest_[at], count);
-      AscendC::PipeBarrier<PIPE_V>();
-      AscendC::Adds(to, values, Biased(0), count);
+  // Starts the list with the rests, not yet biased, unless they are all one byte.
+  __aicore__ inline void ListRests(const Batch& batch) {
+    const uint32_t t = batch.Tiers();
+    shared_rest_ = true;
+    bool any = false;
+    uint8_t byte = 0;
+    for (uint32_t s = 0; s < batch.Size() && shared_rest_; ++s) {
+      if (batch.Entries(t, s) == 0) continue;
+      shared_rest_ = batch.StoredRest(s) == 0 && (!any || byte == GlobalBytes(batch.RestOf(s))[0]);
+      if (shared_rest_) byte = GlobalBytes(batch.RestOf(s))[0];
+      any = true;
     }
+    if (shared_rest_) {
+      AscendC::Duplicate(ub_.Get<SharedRest>(), Biased(byte), kLanesPerBlock);
+      return;
+    }
+    const ByteTensor rests = batch.Staged(ub_, t).first;
+    for (uint32_t s = 0, at = 0; s < batch.Size(); ++s) {
+      if (batch.StoredRest(s) > 0) {
+        Convert(List()[batch.Start(t, s)], rests[at], batch.StoredRest(s));
+        at += RoundUp(batch.StoredRest(s), a2::kBlockBytes);
+      } else if (batch.Entries(t, s) > 0) {
+        AscendC::Duplicate(List()[batch.Start(t, s)], HalfOf(GlobalBytes(batch.RestOf(s))[0]),
+                           batch.Entries(t, s));
+      }
+    }
+  }
+
+  __aicore__ inline bool SharesRest(const Batch& batch, uint32_t t) const {
+    return t + 1 == batch.Tiers() && shared_rest_;
+  }
+
+  __aicore__ inline Codes CodesOf(const Batch& batch, uint32_t t, const BitRows& rows, uint32_t at,
+                                  uint32_t count) const {
+    return {rows, at, count, table_ + batch.Code().symbols_at[t], SharesRest(batch, t)};
+  }
+
+  // Makes the second copy of the list that tier t's escapes draw on.
+  __aicore__ inline void ShiftList(const Batch& batch, uint32_t t) const {
+    if (SharesRest(batch, t)) return;
+    DropLanes(ub_, ub_.Get<ShiftedList>(), ub_.Get<PaddedList>(),
+              kLanesPerBlock + batch.Length(t + 1));
     AscendC::PipeBarrier<PIPE_V>();
-  }
-
-  // Ranks as many of the tiers before `end` as fit, and lowers `end` to the first of them.
-  __aicore__ inline bool RankBefore(uint32_t& end) {
-    uint32_t first = end;
-    uint32_t words = 0;
-    while (first > 0 && words + tiers_[first - 1].rows.WordCount() <= kRankedWords) {
-      words += tiers_[--first].rows.WordCount();
-    }
-    for (uint32_t t = first, at = 0; t < end; at += tiers_[t++].rows.WordCount()) {
-      tiers_[t].first_word = at;
-    }
-    const uint32_t count = end - first;
-    end = first;
-    spread_from_ = words;
-    return Rank(ub_, tiers_ + first, count, words);
-  }
-
-  // Whether a tier's escapes all stand for one byte, which is then just another symbol.
-  __aicore__ inline bool EscapesAlike(uint32_t t) const {
-    return t + 1 == tier_count_ && constant_rest_;
-  }
-
-  __aicore__ inline half Symbol(uint32_t code) const { return Biased(table_[symbols_at_ + code]); }
-
-  // Readies a tier's symbols, and both copies of the list that its escapes draw on.
-  __aicore__ inline void Prepare(uint32_t t, const PlaneCode& code) {
-    symbols_at_ = code.symbols_at[t];
-    const uint32_t escape = SymbolsOf(code.width[t]);
-    const bool alike = EscapesAlike(t);
-    for (uint32_t odd = 1; odd < escape + (alike ? 1 : 0); odd += 2) {
-      AscendC::Duplicate(ub_.Get<OddSymbols>()[odd / 2 * kLanesPerBlock],
-                         odd == escape ? Biased(rest_byte_) : Symbol(odd), kLanesPerBlock);
-    }
-    if (!alike) {
-      if (t + 1 == tier_count_) ReadRest(List(), 0, tiers_[t].escapes);
-      DropLanes(ub_, ub_.Get<ShiftedList>(), ub_.Get<PaddedList>(),
-                kLanesPerBlock + tiers_[t].escapes);
-    }
-    AscendC::PipeBarrier<PIPE_V>();
-  }
-
-  __aicore__ inline void Spread(uint32_t first_word, uint32_t words) {
-    SpreadRanks(ub_, first_word, words);
-    AscendC::PipeBarrier<PIPE_V>();
-    spread_from_ = first_word;
   }
 
   // Replaces the list with tier t's. No escape points beyond its own place, so going backwards
   // never overwrites an entry that is still wanted. Tiers from `lowest` may share one SpreadRanks.
-  __aicore__ inline void ExpandList(uint32_t t, uint32_t lowest) {
-    const uint32_t first = tiers_[t].first_word;
-    for (uint32_t end = first + tiers_[t].rows.WordCount(); end > first;) {
-      const uint32_t begin = end - Lesser(end - first, kTileMaskWords);
+  __aicore__ inline void ExpandList(const Batch& batch, uint32_t t, uint32_t lowest) {
+    const BitRows rows = batch.Staged(ub_, t);
+    const uint32_t first = ranker_.FirstWord(t);
+    for (uint32_t end = first + batch.Words(t); end > first;) {
+      const uint32_t begin = end - Lesser(end - first, MostEntries(rows.count) / kLaneBits);
       if (begin < spread_from_) {
-        uint32_t from = begin;
-        for (uint32_t u = t; u-- > lowest && end - tiers_[u].first_word <= kTileMaskWords;) {
-          from = tiers_[u].first_word;
+        spread_from_ = end - Lesser(end - first, kTileMaskWords);
+        for (uint32_t u = t; u-- > lowest && end - ranker_.FirstWord(u) <= kTileMaskWords;) {
+          spread_from_ = ranker_.FirstWord(u);
         }
-        Spread(from, end - from);
+        SpreadRanks(ub_, ranker_.Of(t), spread_from_, end - spread_from_);
       }
-      const uint32_t at = (begin - first) * kLaneBits;
-      Expand(List()[at], t, at, (end - begin) * kLaneBits,
-             As<half>(ub_.Get<Tile>())[(begin - spread_from_) * kLaneBits]);
+      const Lanes offsets = ub_.Get<Tile>()[(begin - spread_from_) * kLaneBits];
+      const Codes codes =
+          CodesOf(batch, t, rows, (begin - first) * kLaneBits, (end - begin) * kLaneBits);
+      if (!codes.shared_rest) FetchEscapes(ub_, offsets, codes.count);
+      NothingMeanwhile nothing;
+      PutSymbols(ub_, List()[codes.at], As<half>(offsets), codes, nothing);
       end = begin;
-    }
-  }
-
-  // Decodes entries of tier t from `at`. `offsets` has their pairs', and is used up.
-  __aicore__ inline void Expand(const Halves& to, uint32_t t, uint32_t at, uint32_t count,
-                                const Halves& offsets) const {
-    // Spare must hold a run for each bit of a code but one.
-    const BitRows& rows = tiers_[t].rows;
-    const uint32_t run = rows.count > 2 ? kTileEntries / kMaxWidth : kTileEntries;
-    for (uint32_t end = count; end > 0;) {
-      const uint32_t begin = end - Lesser(end, run);
-      if (!EscapesAlike(t)) {
-        LookUp(As<int32_t>(ub_.Get<Spare>()), ub_.Get<BothLists>(), As<int32_t>(offsets[begin]),
-               (end - begin) / 2);
-        AscendC::PipeBarrier<PIPE_V>();
-      }
-      SelectSymbols(to[begin], t, at + begin, end - begin, offsets[begin]);
-      end = begin;
-    }
-  }
-
-  // Merges the escapes' bytes, in Spare, with the symbols, by a tree of Selects that has a level
-  // for each bit row. It goes from the highest code down, and keeps unfinished branches on a stack.
-  __aicore__ inline void SelectSymbols(const Halves& to, uint32_t t, uint32_t at, uint32_t count,
-                                       const Halves& bottom) const {
-    const BitRows& rows = tiers_[t].rows;
-    const Halves spare = As<half>(ub_.Get<Spare>());
-    Halves stack[kMaxWidth];
-    stack[0] = rows.count == 1 ? to : bottom;
-    for (uint32_t depth = 1; depth < rows.count; ++depth) stack[depth] = spare[(depth - 1) * count];
-    const uint32_t byte = at / kByteBits;
-    uint32_t depth = 0;
-    for (uint32_t leaf = 1U << (rows.count - 1); leaf-- > 0; ++depth) {
-      if (depth == 0 && !EscapesAlike(t)) {
-        AscendC::Select(stack[0], rows.Row(0)[byte], spare, Symbol(2 * leaf),
-                        AscendC::SELMODE::VSEL_TENSOR_SCALAR_MODE, count);
-      } else {
-        Choose(stack[depth], rows.Row(0)[byte], ub_.Get<OddSymbols>()[leaf * kLanesPerBlock],
-               Symbol(2 * leaf), count);
-      }
-      AscendC::PipeBarrier<PIPE_V>();
-      for (uint32_t bit = 1; bit < rows.count && leaf % (1U << bit) == 0; ++bit, --depth) {
-        AscendC::Select(bit + 1 == rows.count ? to : stack[depth - 1], rows.Row(bit)[byte],
-                        stack[depth - 1], stack[depth], AscendC::SELMODE::VSEL_TENSOR_TENSOR_MODE,
-                        count);
-        AscendC::PipeBarrier<PIPE_V>();
-      }
     }
   }
 
   Memory& ub_;
-  GlobalBytes table_;
-  InputRing<uint8_t, 1> staging_;  // The next section loads while the last tile is joined.
+  Ranker ranker_;
+  GM_ADDR table_;
+  InputRing<uint8_t, 1> staging_;
   bool has_alphabet_;
-  bool holds_ranks_ = false;
-  BitRows low_bits_{};
-  Tier tiers_[kMaxTiers]{};
-  uint32_t tier_count_ = 0;
-  uint32_t symbols_at_ = 0;
+  bool shared_rest_ = false;
   uint32_t spread_from_ = 0;  // The ranked word whose offsets start Tile.
-  ByteTensor rest_;
-  bool constant_rest_ = false;
-  uint8_t rest_byte_ = 0;
 };
 
 }  // namespace hans_npu::dense::on_a2::decoding

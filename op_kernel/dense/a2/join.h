@@ -9,6 +9,7 @@
 #include "op_kernel/dense/a2/decode_map.h"
 #include "op_kernel/dense/a2/offsets.h"
 #include "op_kernel/dense/a2/shuffle.h"
+#include "op_kernel/dense/a2/tile.h"
 
 namespace hans_npu::dense::on_a2::decoding {
 
@@ -18,170 +19,199 @@ struct LowerPlane {
   bool constant;
 };
 
-// Words of a block. The vector unit works on whole squares around those that are wanted.
-struct Window {
-  uint32_t at;
-  uint32_t count;
-  uint32_t skipped;
-  uint32_t wanted;
-};
-
+// Joins one tile. A word is made in 16-bit parts, and the highest is its head.
 class Joiner {
+  static constexpr uint32_t kExponentShift = 7;
+  static constexpr uint32_t kHalfMantissaShift = 3;
+
  public:
-  __aicore__ inline Joiner(Memory& ub, const Layout& layout, GM_ADDR table_bytes,
-                           const Table& table)
+  __aicore__ inline Joiner(Memory& ub, Outlet& outlet, const Layout& layout,
+                           const LowerPlane* planes, const Window& window)
       : ub_(ub),
+        outlet_(outlet),
         layout_(layout),
-        offsets_(ub.Get<ColumnOffsets>(), As<uint8_t>(ub.Get<Spare>()), table_bytes, table,
-                 layout.arrangement, 1),
-        lower_(ub.Get<LowerPlanes>(), 0),
-        output_(ub.Get<Output>(), 0) {}
+        planes_(planes),
+        window_(window),
+        count_(window.count),
+        parts_(layout.word_bytes / sizeof(int16_t)),
+        second_(ub.Get<Output>()),
+        step_(parts_ == 0 ? kDone : kToHalf) {}
 
-  __aicore__ inline uint32_t TileWords() const {
-    if (layout_.word_bytes <= sizeof(int16_t)) return kTileEntries;
-    return RoundDown(LowerPlanes::kCount / (layout_.word_bytes - 1), kRowBlockEntries);
+  __aicore__ static inline uint32_t MostWords(const Layout& layout) {
+    return kTileEntries / CeilDiv(layout.word_bytes, uint32_t{sizeof(int16_t)});
   }
 
-  // Starts to load a window's lower planes, which arrive while its top plane is being expanded.
-  __aicore__ inline void Fetch(const LowerPlane* planes, const Window& window) {
-    if (layout_.word_bytes == 1) return;
-    const ByteTensor slot = lower_.BeginFill();
+  // Starts to load the lower planes into Inputs, and says where they end.
+  __aicore__ inline ByteTensor Load() const {
     for (uint32_t plane = 0; plane + 1 < layout_.word_bytes; ++plane) {
-      if (planes[plane].constant) continue;
-      LoadBytes(slot[plane * window.count], planes[plane].bytes + window.at,
-                window.skipped + window.wanted);
+      if (planes_[plane].constant) continue;
+      LoadBytes(Loaded(plane), planes_[plane].bytes + window_.at, window_.Used());
     }
-    lower_.EndFill();
+    return Loaded(layout_.word_bytes - 1);
   }
 
-  // The top plane is in Tile. `first_word` is the window's, in the stream.
-  __aicore__ inline void Join(GM_ADDR out, const LowerPlane* planes, const Window& window,
-                              uint64_t first_word) {
-    if (layout_.word_bytes == 1) {
-      StorePlane(out, window, layout_.arrangement == Arrangement::kMiniFloat);
+  // Takes the second plane one step towards its place in the head. It works in Output, so the steps
+  // can share the barriers of the top plane's. A float's is sign-extended, which moves its sign up.
+  __aicore__ inline void Step() {
+    if (step_ == kDone) return;
+    const uint32_t plane = layout_.word_bytes - 2;
+    const bool is_float = HasOffsets(layout_.arrangement);
+    const Lanes before = second_.Now();
+    if (step_ == kToHalf) {
+      outlet_.Take();
+      is_float ? BeginWidening<int8_t>(before, plane) : BeginWidening<uint8_t>(before, plane);
+      if (planes_[plane].constant) step_ = kToInteger;
+    } else if (step_ == kToInteger) {
+      Convert(second_.Slide(), As<half>(before), count_);
+    } else if (step_ == kShift) {
+      ShiftUp(second_.Slide(), before, kHalfMantissaShift, count_);
+    } else {
+      KeepBits(second_.Slide(), before, MaskOf(ub_, kSecondPlane), count_);
+    }
+    ++step_;
+    if (step_ == kShift && layout_.arrangement != Arrangement::kHalf) {
+      step_ = is_float ? kMask : kDone;
+    }
+  }
+
+  // `top` is the top plane, biased, and `first_word` the window's place in the stream. Gives back
+  // `inputs` as early as it can. Ends with a barrier.
+  __aicore__ inline void Join(GM_ADDR out, Sliding& top, const Offsets& offsets,
+                              uint64_t first_word, InputRing<uint8_t, 1>& inputs) {
+    while (step_ != kDone) {
+      Step();
+      AscendC::PipeBarrier<PIPE_V>();
+    }
+    if (parts_ <= 1) inputs.EndUse();
+    if (parts_ == 0) {
+      StoreAsBytes(out, top.Now());
       return;
     }
-    // A word's 16-bit parts are made apart, with the output's slot as scratch until the last step.
-    const uint32_t count = window.count;
-    const uint32_t parts = layout_.word_bytes / sizeof(int16_t);
-    const ByteTensor fetched = lower_.BeginUse();
-    const Lanes words = As<int16_t>(output_.BeginFill());
-    const Lanes apart = ub_.Get<Spare>();
-    for (uint32_t part = 0; part + 1 < parts; ++part) {
-      const Lanes own = apart[part * count];
-      ReadPlane<uint8_t>(words, planes, fetched, 2 * part + 1, own, count);
-      ShiftUp(words[count], words, kByteBits, count);
+    const Lanes apart = ub_.Get<Spare>()[kGroupLanes];
+    const Lanes second = PlaceInHead(top, offsets, first_word);
+    Lanes words = second_.Slide();
+    AscendC::Add(parts_ == 1 ? words : apart[(parts_ - 1) * count_], top.Now(), second, count_);
+    if (parts_ > 1) {
+      for (uint32_t part = 0; part + 1 < parts_; ++part) JoinLower(apart[part * count_], 2 * part);
+      inputs.EndUse();
+      words = ub_.Get<Output>();
       AscendC::PipeBarrier<PIPE_V>();
-      ReadPlane<uint8_t>(words, planes, fetched, 2 * part, own, count);
-      AscendC::Or(own, words, words[count], count);
-      AscendC::PipeBarrier<PIPE_V>();
-    }
-    const Lanes own = apart[(parts - 1) * count];
-    const Lanes head = parts == 1 ? words : own;
-    if (HasOffsets(layout_.arrangement)) {
-      ReadPlane<int8_t>(words, planes, fetched, 2 * parts - 2, own, count);
-      JoinFloat(words, own, count);
-      offsets_.Apply(head, ub_.Get<Tile>(), first_word, count);
-    } else {
-      ReadPlane<uint8_t>(words, planes, fetched, 2 * parts - 2, own, count);
-      ShiftUp(own, ub_.Get<Tile>(), kByteBits, count);
-      AscendC::PipeBarrier<PIPE_V>();
-      AscendC::Or(head, words, own, count);
-    }
-    lower_.EndUse();
-    AscendC::PipeBarrier<PIPE_V>();
-    if (parts > 1) {
-      Interleave(words, apart, ub_.Get<Tile>(), parts, count);
-      AscendC::PipeBarrier<PIPE_V>();
-    }
-    const uint32_t first = Align(words, window.skipped * parts, window.wanted * parts);
-    output_.EndFill();
-    StoreBytes(out, output_.BeginUse()[first * sizeof(int16_t)],
-               window.wanted * layout_.word_bytes);
-    output_.EndUse();
-  }
-
-  // Stores the wanted lanes of Tile as bytes, rotated right by a bit if asked.
-  __aicore__ inline void StorePlane(GM_ADDR to, const Window& window, bool rotate) {
-    const Lanes tile = ub_.Get<Tile>();
-    const Lanes values = ub_.Get<Spare>();
-    if (rotate) {
-      AscendC::Muls(tile, tile, int16_t{0x0101}, window.count);
-      AscendC::PipeBarrier<PIPE_V>();
-      ShiftDown(values, tile, 1, window.count);
-      AscendC::PipeBarrier<PIPE_V>();
-      KeepBits(tile, values, MaskOf(ub_, kLowByte), window.count);
-      AscendC::PipeBarrier<PIPE_V>();
-      Convert(As<half>(values), tile, window.count);
-    } else {
-      AscendC::Adds(As<half>(values), As<half>(tile), HalfOf(-kBiasValue), window.count);
+      Interleave(words, apart, ub_.Get<Tile>(), parts_, count_);
     }
     AscendC::PipeBarrier<PIPE_V>();
-    const uint32_t first = Align(values, window.skipped, window.wanted);
-    Convert(output_.BeginFill(), As<half>(values)[first], window.wanted);
-    Store(output_, to, window.wanted);
-    AscendC::PipeBarrier<PIPE_V>();
+    outlet_.Store(out, Align(words, parts_), window_.wanted * layout_.word_bytes);
   }
 
  private:
-  // Moves lanes down so that lane `first` starts a block, and says where that is.
-  __aicore__ inline uint32_t Align(const Lanes& lanes, uint32_t first, uint32_t count) const {
-    const uint32_t excess = first % kLanesPerBlock;
+  enum : uint32_t { kToHalf, kToInteger, kShift, kMask, kDone };
+
+  __aicore__ inline ByteTensor Loaded(uint32_t plane) const {
+    return ub_.Get<Inputs>()[plane * count_];
+  }
+
+  // Bytes reach integer lanes only by way of half. A constant plane is there at once.
+  template <typename Byte>
+  __aicore__ inline void BeginWidening(const Lanes& to, uint32_t plane) const {
+    if (planes_[plane].constant) {
+      const auto value = static_cast<Byte>(GlobalBytes(planes_[plane].bytes)[0]);
+      AscendC::Duplicate(to, static_cast<int16_t>(value), count_);
+    } else {
+      Convert(As<half>(to), As<Byte>(Loaded(plane)), count_);
+    }
+  }
+
+  // Moves the top plane's bits to their places, and gives what is to be added to them.
+  __aicore__ inline Lanes PlaceInHead(Sliding& top, const Offsets& offsets,
+                                      uint64_t first_word) const {
+    const Lanes plane = top.Now();
+    const bool is_float = HasOffsets(layout_.arrangement);
+    if (layout_.arrangement == Arrangement::kHalf) {
+      // The shift takes the three lowest bits along, and this brings them back.
+      const Lanes shifted = top.Slide();
+      const Lanes mend = top.SpareBeside(ub_);
+      const Lanes low_bits = mend[kLanesPerRepeat];
+      KeepBits(low_bits, plane, MaskOf(ub_, kHalfLowBits), count_);
+      AscendC::PipeBarrier<PIPE_V>();
+      AscendC::Muls(mend, low_bits, int16_t{1 - (1 << kExponentShift)}, count_);
+      ShiftUp(shifted, plane, kExponentShift, count_);
+      AscendC::PipeBarrier<PIPE_V>();
+      AscendC::Add(top.Slide(), shifted, mend, count_);
+      AscendC::PipeBarrier<PIPE_V>();
+    } else {
+      ShiftUp(top.Slide(), plane, is_float ? kExponentShift : kByteBits, count_);
+    }
+    const Lanes second = is_float ? top.SpareBeside(ub_) : second_.Now();
+    if (is_float) offsets.Apply(second, second_.Now(), first_word, count_);
+    AscendC::PipeBarrier<PIPE_V>();
+    return second;
+  }
+
+  // Makes a part of the planes `low` and `low + 1`.
+  __aicore__ inline void JoinLower(const Lanes& to, uint32_t low) const {
+    const Lanes halves = ub_.Get<Tile>();
+    const Lanes bytes = ub_.Get<Output>();
+    AscendC::PipeBarrier<PIPE_V>();
+    for (uint32_t i = 0; i < 2; ++i) {
+      BeginWidening<uint8_t>((planes_[low + i].constant ? bytes : halves)[i * count_], low + i);
+    }
+    AscendC::PipeBarrier<PIPE_V>();
+    for (uint32_t i = 0; i < 2; ++i) {
+      if (planes_[low + i].constant) continue;
+      Convert(bytes[i * count_], As<half>(halves)[i * count_], count_);
+    }
+    AscendC::PipeBarrier<PIPE_V>();
+    const Lanes high = halves[kLanesPerRepeat];
+    ShiftUp(high, bytes[count_], kByteBits, count_);
+    AscendC::PipeBarrier<PIPE_V>();
+    AscendC::Or(to, bytes, high, count_);
+  }
+
+  // A minifloat's are rotated right by a bit.
+  __aicore__ inline void StoreAsBytes(GM_ADDR to, const Lanes& plane) const {
+    const Lanes tile = ub_.Get<Tile>();
+    const Lanes spare = ub_.Get<Spare>();
+    const bool rotate = layout_.arrangement == Arrangement::kMiniFloat;
+    if (rotate) {
+      AscendC::Muls(spare, plane, int16_t{0x0101}, count_);
+      AscendC::PipeBarrier<PIPE_V>();
+      ShiftDown(tile, spare, 1, count_);
+      AscendC::PipeBarrier<PIPE_V>();
+      KeepTileBits(ub_, spare, kLowByte, count_);
+      AscendC::PipeBarrier<PIPE_V>();
+      Convert(As<half>(tile), spare, count_);
+    } else {
+      AscendC::Adds(As<half>(spare), As<half>(plane), HalfOf(-kBiasValue), count_);
+    }
+    AscendC::PipeBarrier<PIPE_V>();
+    const Lanes values = Align(rotate ? tile : spare, 1);
+    const Lanes bytes = outlet_.Take();
+    Convert(As<uint8_t>(bytes), As<half>(values), window_.wanted);
+    AscendC::PipeBarrier<PIPE_V>();
+    outlet_.Store(to, bytes, window_.wanted);
+  }
+
+  // Moves the wanted words, of `ways` lanes each, down to the start of a block, and gives that.
+  __aicore__ inline Lanes Align(const Lanes& lanes, uint32_t ways) const {
+    const uint32_t excess = window_.skipped * ways % kLanesPerBlock;
+    const Lanes block = lanes[window_.skipped * ways - excess];
     if (excess != 0) {
       SetLanesToDrop(ub_, excess);
       AscendC::PipeBarrier<PIPE_V>();
-      DropLanes(ub_, lanes[first - excess], lanes[first - excess], excess + count);
+      DropLanes(ub_, block, block, excess + window_.wanted * ways);
       AscendC::PipeBarrier<PIPE_V>();
     }
-    return first - excess;
-  }
-
-  template <typename Byte>
-  __aicore__ inline void ReadPlane(const Lanes& to, const LowerPlane* planes,
-                                   const ByteTensor& fetched, uint32_t plane, const Lanes& scratch,
-                                   uint32_t count) const {
-    if (planes[plane].constant) {
-      const auto value = static_cast<Byte>(GlobalBytes(planes[plane].bytes)[0]);
-      AscendC::Duplicate(to, static_cast<int16_t>(value), count);
-    } else {
-      Widen(to, As<Byte>(fetched[plane * count]), scratch, count);
-    }
-    AscendC::PipeBarrier<PIPE_V>();
-  }
-
-  // Turns the top plane in Tile into the head. The second plane comes sign-extended, which puts the
-  // float's sign in place, and is used up.
-  __aicore__ inline void JoinFloat(const Lanes& second, const Lanes& scratch,
-                                   uint32_t count) const {
-    constexpr uint32_t kExponentShift = 7;
-    constexpr uint32_t kHalfMantissaShift = 3;
-    const Lanes top = ub_.Get<Tile>();
-    const bool is_half = layout_.arrangement == Arrangement::kHalf;
-    if (is_half) {
-      ShiftUp(second, second, kHalfMantissaShift, count);
-      AscendC::PipeBarrier<PIPE_V>();
-    }
-    KeepBits(scratch, second, MaskOf(ub_, is_half ? kHalfSecondPlane : kWideSecondPlane), count);
-    AscendC::PipeBarrier<PIPE_V>();
-    ShiftUp(second, top, kExponentShift, count);
-    AscendC::PipeBarrier<PIPE_V>();
-    if (is_half) {
-      KeepBits(second, second, MaskOf(ub_, kHalfExponent), count);
-      KeepBits(top, top, MaskOf(ub_, kHalfLowBits), count);
-      AscendC::PipeBarrier<PIPE_V>();
-      AscendC::Or(scratch, scratch, top, count);
-      AscendC::PipeBarrier<PIPE_V>();
-    }
-    AscendC::Or(top, second, scratch, count);
-    AscendC::PipeBarrier<PIPE_V>();
+    return block;
   }
 
   Memory& ub_;
+  Outlet& outlet_;
   Layout layout_;
-  Offsets offsets_;
-  // One slot each is enough: a tile's copies run while the vector unit expands a top plane.
-  InputRing<uint8_t, 1> lower_;
-  OutputRing<uint8_t, 1> output_;
+  const LowerPlane* planes_;
+  Window window_;
+  uint32_t count_;
+  uint32_t parts_;
+  Sliding second_;
+  uint32_t step_;
 };
 
 }  // namespace hans_npu::dense::on_a2::decoding

@@ -1,183 +1,193 @@
 // Finds where in the next tier's list each escape points.
 //
 // Entries go in pairs. A pair's rank is the number of escapes up to and including its first entry.
-// It is the escapes before the pair's mask word, from a prefix sum over the words, plus at most 15
-// within the word, which a nibble holds. All this costs a lane for 16 entries.
+// That is the escapes up to the end of the pair's mask word, from a prefix sum over the words, less
+// the word's later ones: at most 15, which a nibble holds. All this costs a lane for 16 entries.
 #pragma once
 
 #include <cstdint>
 
 #include "kernel_operator.h"
 #include "op_kernel/common/sync.h"
+#include "op_kernel/dense/a2/batch.h"
 #include "op_kernel/dense/a2/decode_map.h"
-#include "op_kernel/dense/a2/shuffle.h"
+#include "op_kernel/dense/a2/sums.h"
+#include "op_kernel/dense/a2/tile.h"
 
 namespace hans_npu::dense::on_a2::decoding {
 
-struct Tier {
-  BitRows rows;
-  uint32_t escapes;     // As the stream claims.
-  uint32_t first_word;  // Among the words ranked together.
-};
-
 constexpr uint32_t kNibbleBits = 4;
 
-// Lays the tiers' escape masks end to end, with the rows' spare bits cleared.
-__aicore__ inline void FindEscapes(Memory& ub, const Tier* tiers, uint32_t count) {
-  const Lanes escapes = ub.Get<Escapes>();
-  const Lanes inner = ub.Get<Spare>();
-  const Lanes last_masks = ub.Get<LastWordMasks>();
-  for (uint32_t t = 0; t < count; ++t) {
-    const BitRows& rows = tiers[t].rows;
-    const uint32_t at = tiers[t].first_word;
-    AscendC::And(escapes[at], rows.Words(0), rows.Words(rows.count - 1), rows.WordCount());
-    if (rows.count > 2) {
-      AscendC::And(inner[at], rows.Words(1), rows.Words(rows.count - 2), rows.WordCount());
-    }
-    FillBlock(last_masks[t * kLanesPerBlock], (1U << rows.entries % kLaneBits) - 1);
-  }
-  AscendC::PipeBarrier<PIPE_V>();
-  for (uint32_t t = 0; t < count; ++t) {
-    const BitRows& rows = tiers[t].rows;
-    const uint32_t at = tiers[t].first_word;
-    if (rows.count > 2) {
-      AscendC::And(escapes[at], escapes[at], inner[at], rows.WordCount());
-      AscendC::PipeBarrier<PIPE_V>();
-    }
-    if (rows.entries % kByteBits != 0) {
-      const uint32_t last = at + rows.entries / kLaneBits;
-      const Lanes block = escapes[RoundDown(last, kLanesPerBlock)];
-      uint64_t lane[2] = {uint64_t{1} << last % kLanesPerBlock, 0};
-      AscendC::And(block, block, last_masks[t * kLanesPerBlock], lane, 1, SameEveryRepeat());
-    }
-  }
-  AscendC::PipeBarrier<PIPE_V>();
-}
+// What ranking leaves for each mask word. Each array starts in the first bank group.
+struct Ranks {
+  Lanes even;  // A nibble for each of the pairs 0, 2, 4 and 6.
+  Lanes odd;
+  Lanes offsets;  // Where the word's escapes end in the list, in bytes.
+};
 
-// Leaves the ranks within each word of its even and its odd pairs, and its number of escapes.
-__aicore__ inline void RankWithinWords(Memory& ub, uint32_t words) {
-  const Lanes escapes = ub.Get<Escapes>();
-  const Lanes even = ub.Get<EvenRanks>();
-  const Lanes odd = ub.Get<OddRanks>();
-  const Lanes counts = ub.Get<Counts>();
-  const Lanes steps = ub.Get<Spare>();
-  const Lanes odd_steps = ub.Get<WordOffsets>();
+class Ranker {
+ public:
+  __aicore__ inline Ranker(Memory& ub, Outlet& outlet) : ub_(ub), outlet_(outlet) {}
 
-  // Two bits for each pair say how far its rank exceeds the one before.
-  ShiftUp(steps, escapes, 1, words);
-  KeepBits(even, escapes, MaskOf(ub, kEvenBits), words);
-  ShiftDown(counts, escapes, kLaneBits - 1, words);
-  AscendC::PipeBarrier<PIPE_V>();
-  AscendC::Sub(steps, steps, even, words);
-  AscendC::PipeBarrier<PIPE_V>();
-  KeepBits(even, steps, MaskOf(ub, kEvenBitPairs), words);
-  ShiftDown(odd_steps, steps, 2, words);
-  AscendC::PipeBarrier<PIPE_V>();
-  KeepBits(odd_steps, odd_steps, MaskOf(ub, kEvenBitPairs), words);
-  AscendC::PipeBarrier<PIPE_V>();
-  AscendC::Add(odd, even, odd_steps, words);
-  AscendC::PipeBarrier<PIPE_V>();
-  // Adds each nibble to all those above it.
-  AscendC::Muls(odd, odd, int16_t{0x1111}, words);
-  AscendC::PipeBarrier<PIPE_V>();
-  AscendC::Sub(even, odd, odd_steps, words);
-  ShiftDown(steps, odd, kLaneBits - kNibbleBits, words);
-  AscendC::PipeBarrier<PIPE_V>();
-  AscendC::Add(counts, counts, steps, words);
-}
-
-// The running totals of Counts, modulo 2^16, in doubling steps. `words` fills whole blocks.
-__aicore__ inline Lanes SumWords(Memory& ub, uint32_t words) {
-  const Lanes padded = ub.Get<PaddedSums>();
-  Lanes sums = padded[kLanesPerBlock];
-  Lanes other = ub.Get<Spare>();
-  AscendC::PipeBarrier<PIPE_V>();
-  FillBlock(padded, 0);
-  CopyLanes(sums, ub.Get<Counts>(), words);
-  for (uint32_t step = 1; step < kLanesPerBlock; step *= 2) {
-    SetLanesToDrop(ub, kLanesPerBlock - step);
+  // Ranks as many of the staged tiers before `end` as fit, and gives the first of them. Leaves
+  // DropLanes ready to shift a padded list up by one entry.
+  __aicore__ inline uint32_t Rank(const Batch& batch, uint32_t end) {
+    Choose(batch, end);
+    FindEscapes(batch);
+    RankWithinWords();
+    SumLanes(ub_, first_words_ + deep_words_);
     AscendC::PipeBarrier<PIPE_V>();
-    DropLanes(ub, other, padded, kLanesPerBlock + words);
-    AscendC::PipeBarrier<PIPE_V>();
-    AscendC::Add(sums, sums, other, words);
-  }
-  for (uint32_t step = kLanesPerBlock; step < words; step *= 2) {
-    AscendC::PipeBarrier<PIPE_V>();
-    CopyLanes(other, sums, step);
-    AscendC::Add(other[step], sums[step], sums, words - step);
-    const Lanes summed = other;
-    other = sums;
-    sums = summed;
-  }
-  return sums;
-}
-
-// Ranks tiers that have `words` in all. False if one has more or fewer escapes than it claims.
-// Leaves DropLanes ready to shift a padded list up by one entry.
-__aicore__ inline bool Rank(Memory& ub, const Tier* tiers, uint32_t count, uint32_t words) {
-  FindEscapes(ub, tiers, count);
-  RankWithinWords(ub, words);
-  const Lanes sums = SumWords(ub, words);
-  Fence<HardEvent::V_S>();
-  const Lanes offsets = ub.Get<WordOffsets>();
-  uint32_t earlier = 0;
-  bool intact = true;
-  for (uint32_t t = 0; t < count; ++t) {
-    const uint32_t at = tiers[t].first_word;
-    const uint32_t own = tiers[t].rows.WordCount();
-    AscendC::Adds(offsets[at], sums[at], static_cast<int16_t>(0U - earlier), own);
-    earlier += tiers[t].escapes;
-    intact = intact && sums.GetValue(at + own - 1) == static_cast<int16_t>(earlier);
-  }
-  Fence<HardEvent::S_V>();
-  AscendC::PipeBarrier<PIPE_V>();
-  AscendC::Sub(offsets, offsets, ub.Get<Counts>(), words);
-  AscendC::PipeBarrier<PIPE_V>();
-  ShiftUp(offsets, offsets, 1, words);
-  SetLanesToDrop(ub, kLanesPerBlock - 1);
-  AscendC::PipeBarrier<PIPE_V>();
-  return intact;
-}
-
-// Fills Tile with a 32-bit offset into BothLists for each pair of some ranked words, whole blocks
-// of them. A pair of rank r wants entries r - 1 and r of the list, which are an aligned 32 bits of
-// the list itself if r is odd, and of the shifted list if r is even.
-__aicore__ inline void SpreadRanks(Memory& ub, uint32_t first_word, uint32_t words) {
-  // Row k has pair k of every word. An odd number of blocks keeps the rows in different banks.
-  const Lanes tile = ub.Get<Tile>();
-  const Lanes spare = ub.Get<Spare>();
-  const uint32_t pitch = words | kLanesPerBlock;
-  const uint32_t lanes = kPairsPerWord * pitch;
-  for (uint32_t pair = 0; pair < kPairsPerWord; ++pair) {
-    const Lanes ranks = (pair % 2 == 0 ? ub.Get<EvenRanks>() : ub.Get<OddRanks>())[first_word];
-    if (pair < 2) {
-      ShiftUp(tile[pair * pitch], ranks, 1, words);
-    } else {
-      ShiftDown(tile[pair * pitch], ranks, pair / 2 * kNibbleBits - 1, words);
+    uint32_t earlier = 0;
+    for (uint32_t t = first_; t < end_; ++t) {
+      for (uint32_t s = 0; s < batch.Size(); ++s) {
+        if (batch.Entries(t, s) == 0) continue;
+        const uint32_t at = batch.Start(t, s) / kLaneBits;
+        const auto shift = static_cast<int16_t>(2 * (batch.Start(t + 1, s) - earlier));
+        AscendC::Adds(Of(t).offsets[FirstWord(t) + at], ub_.Get<Spare>()[PlaceOf(t) + at], shift,
+                      batch.Start(t, s + 1) / kLaneBits - at);
+        earlier += batch.Entries(t + 1, s);
+      }
     }
+    SetLanesToDrop(ub_, kLanesPerBlock - 1);
+    AscendC::PipeBarrier<PIPE_V>();
+    ranked_.Set();
+    return first_;
   }
-  AscendC::PipeBarrier<PIPE_V>();
-  KeepBits(spare, tile, MaskOf(ub, kDoubledNibble), lanes);
-  AscendC::PipeBarrier<PIPE_V>();
-  const auto stride = static_cast<uint8_t>(pitch / kLanesPerBlock);
-  for (uint32_t at = 0; at < words; at += kLanesPerRepeat) {
-    const uint64_t run = Lesser(words - at, kLanesPerRepeat);
-    AscendC::Add(tile[at], spare[at], ub.Get<WordOffsets>()[first_word + at], run, kPairsPerWord,
-                 {1, 1, 1, stride, stride, 0});
+
+  // Follows each Rank. False if a tier has more or fewer escapes than it claims. Its ranks may be
+  // used before that is known, since no offset can point outside the lists.
+  __aicore__ inline bool Check(const Batch& batch) const {
+    ranked_.Wait();
+    bool intact = true;
+    for (uint32_t t = first_; t < end_; ++t) {
+      for (uint32_t s = 0; s < batch.Size() && intact; ++s) {
+        if (batch.Entries(t, s) == 0) continue;
+        const uint32_t last = FirstWord(t) + batch.Start(t, s + 1) / kLaneBits - 1;
+        const uint32_t claimed = batch.Start(t + 1, s) + batch.Entries(t + 1, s);
+        intact = Of(t).offsets.GetValue(last) == static_cast<int16_t>(2 * claimed);
+      }
+    }
+    Fence<HardEvent::S_V>();
+    return intact;
   }
-  AscendC::PipeBarrier<PIPE_V>();
-  // The offsets' lower halves, then their upper ones. Transposing joins them and puts them in
-  // order.
-  KeepBits(spare, tile, MaskOf(ub, kWholePairs), lanes);
-  KeepBits(spare[lanes], tile, MaskOf(ub, kDoubledParity), lanes);
-  AscendC::PipeBarrier<PIPE_V>();
-  Square source;
-  Square target;
-  for (uint32_t row = 0; row < kLanesPerBlock; ++row) {
-    source[row] = AddressOf(spare[row % 2 * lanes + row / 2 * pitch]);
+
+  // The first tier has arrays of its own, and the deeper ones share theirs.
+  __aicore__ inline Ranks Of(uint32_t t) const {
+    if (t == 0) {
+      return {ub_.Get<FirstEvenRanks>(), ub_.Get<FirstOddRanks>(), ub_.Get<FirstWordOffsets>()};
+    }
+    const Lanes deep = ub_.Get<Output>();
+    return {deep, deep[kDeepWords], deep[2 * kDeepWords]};
   }
-  PointAt(target, tile, 1);
-  TransposeSquares(target, kLanesPerBlock, source, 1, words / kLanesPerBlock);
-}
+  __aicore__ inline uint32_t FirstWord(uint32_t t) const { return first_word_[t]; }
+  __aicore__ inline uint32_t DeepWords() const { return deep_words_; }
+
+ private:
+  __aicore__ inline void Choose(const Batch& batch, uint32_t end) {
+    deep_words_ = 0;
+    first_ = end_ = end;
+    while (first_ > 1 && deep_words_ + batch.Words(first_ - 1) <= kDeepWords) {
+      deep_words_ += batch.Words(--first_);
+    }
+    for (uint32_t t = first_, at = 0; t < end; at += batch.Words(t++)) first_word_[t] = at;
+    if (first_ == 1) first_ = 0;
+    first_words_ = first_ == 0 ? batch.Words(0) : 0;
+  }
+
+  // Among all the words that are ranked together.
+  __aicore__ inline uint32_t PlaceOf(uint32_t t) const {
+    return t == 0 ? 0 : first_words_ + FirstWord(t);
+  }
+
+  // Lays the tiers' escape masks end to end in Left, with the rows' spare bits cleared.
+  __aicore__ inline void FindEscapes(const Batch& batch) const {
+    const Lanes escapes = ub_.Get<Left>();
+    const Lanes inner = ub_.Get<Right>();
+    for (uint32_t t = first_; t < end_; ++t) {
+      const BitRows rows = batch.Staged(ub_, t);
+      AscendC::And(escapes[PlaceOf(t)], rows.Words(0), rows.Words(rows.count - 1), batch.Words(t));
+      if (rows.count > 2) {
+        AscendC::And(inner[PlaceOf(t)], rows.Words(1), rows.Words(rows.count - 2), batch.Words(t));
+      }
+      for (uint32_t s = 0; s < batch.Size(); ++s) {
+        const uint32_t entries = batch.Entries(t, s);
+        if (entries % kByteBits != 0)
+          FillBlock(LastWordMask(t, s), (1U << entries % kLaneBits) - 1);
+      }
+    }
+    AscendC::PipeBarrier<PIPE_V>();
+    for (uint32_t t = first_; t < end_; ++t) {
+      if (batch.Code().width[t] > 2) {
+        AscendC::And(escapes[PlaceOf(t)], escapes[PlaceOf(t)], inner[PlaceOf(t)], batch.Words(t));
+        AscendC::PipeBarrier<PIPE_V>();
+      }
+      for (uint32_t s = 0; s < batch.Size(); ++s) {
+        if (batch.Entries(t, s) % kByteBits == 0) continue;
+        const uint32_t last = PlaceOf(t) + (batch.Start(t, s) + batch.Entries(t, s)) / kLaneBits;
+        const Lanes block = escapes[RoundDown(last, kLanesPerBlock)];
+        uint64_t lane[2] = {uint64_t{1} << last % kLanesPerBlock, 0};
+        AscendC::And(block, block, LastWordMask(t, s), lane, 1, SameEveryRepeat());
+      }
+    }
+    AscendC::PipeBarrier<PIPE_V>();
+  }
+
+  __aicore__ inline Lanes LastWordMask(uint32_t t, uint32_t s) const {
+    return ub_.Get<LastWordMasks>()[(t * kBatchPieces + s) * kLanesPerBlock];
+  }
+
+  // Fills in the nibbles, and leaves in SecondRight twice each word's number of escapes.
+  __aicore__ inline void RankWithinWords() const {
+    constexpr int16_t kEveryNibble = 0x1111;
+    const uint32_t words = first_words_ + deep_words_;
+    const Lanes left = ub_.Get<Left>();
+    const Lanes right = ub_.Get<Right>();
+    const Lanes spare = ub_.Get<Spare>();
+    const Lanes odd_steps = ub_.Get<SecondLeft>();
+    const Lanes counts = ub_.Get<SecondRight>();
+
+    // Two bits for each pair say how far its rank exceeds the one before.
+    ShiftUp(right, left, 1, words);
+    KeepBits(spare, left, MaskOf(ub_, kEvenBits), words);
+    ShiftDown(counts, left, kLaneBits - 1, words);
+    AscendC::PipeBarrier<PIPE_V>();
+    AscendC::Sub(left, right, spare, words);
+    AscendC::PipeBarrier<PIPE_V>();
+    KeepBits(spare, left, MaskOf(ub_, kEvenBitPairs), words);
+    ShiftDown(right, left, 2, words);
+    AscendC::PipeBarrier<PIPE_V>();
+    KeepBits(odd_steps, right, MaskOf(ub_, kEvenBitPairs), words);
+    AscendC::PipeBarrier<PIPE_V>();
+    AscendC::Add(right, spare, odd_steps, words);
+    AscendC::PipeBarrier<PIPE_V>();
+    // Adds each nibble to all those above it, which gives the odd pairs' ranks within the word.
+    AscendC::Muls(left, right, kEveryNibble, words);
+    AscendC::PipeBarrier<PIPE_V>();
+    ShiftDown(spare, left, kLaneBits - kNibbleBits, words);
+    AscendC::PipeBarrier<PIPE_V>();
+    AscendC::Add(right, spare, counts, words);
+    AscendC::PipeBarrier<PIPE_V>();
+    AscendC::Muls(RightSpare(ub_), right, kEveryNibble, words);
+    AscendC::PipeBarrier<PIPE_V>();
+    ShiftUp(counts, right, 1, words);
+    const Ranks first = Of(0);
+    const Ranks deep = Of(1);
+    outlet_.Take();
+    AscendC::Sub(first.odd, RightSpare(ub_), left, first_words_);
+    AscendC::Sub(deep.odd, RightSpare(ub_)[first_words_], left[first_words_], deep_words_);
+    AscendC::PipeBarrier<PIPE_V>();
+    AscendC::Add(first.even, first.odd, odd_steps, first_words_);
+    AscendC::Add(deep.even, deep.odd, odd_steps[first_words_], deep_words_);
+  }
+
+  Memory& ub_;
+  Outlet& outlet_;
+  Event<HardEvent::V_S> ranked_;
+  uint32_t first_ = 0;
+  uint32_t end_ = 0;
+  uint32_t first_words_ = 0;
+  uint32_t deep_words_ = 0;
+  uint32_t first_word_[kMaxTiers]{};
+};
 
 }  // namespace hans_npu::dense::on_a2::decoding
