@@ -33,7 +33,8 @@ class Decoder {
         inputs_(ub.Get<Inputs>(), 0),
         block_(stream, plan, front),
         batch_(front.table.planes[layout_.word_bytes - 1]),
-        spare_planes_(workspace + SparePlanesAt(layout_, AscendC::GetBlockIdx())) {
+        spare_planes_(workspace + SparePlanesAt(layout_, AscendC::GetBlockIdx())),
+        wanted_(FirstBatchPieces(plan)) {
     FillConstants(ub, layout_.arrangement);
     AscendC::PipeBarrier<PIPE_V>();
   }
@@ -59,7 +60,7 @@ class Decoder {
     }
     pieces_[batch_.Size() - 1] = piece;
     // The workspace has room for the planes of only one block.
-    return (batch_.Size() < kBatchPieces && !spilled) || Finish();
+    return (batch_.Size() < wanted_ && !spilled) || Finish();
   }
 
   // Writes the pieces that are waiting.
@@ -67,6 +68,7 @@ class Decoder {
     if (!expander_.Open(batch_)) return false;
     for (uint32_t s = 0; s < batch_.Size(); ++s) Write(pieces_[s], layout_, batch_, s);
     batch_.Clear();
+    wanted_ = kBatchPieces;
     return true;
   }
 
@@ -78,6 +80,12 @@ class Decoder {
     uint32_t end;
     LowerPlane lower[kMaxPlanes - 1];
   };
+
+  // The short batch goes first, because nothing hides the time that it takes to parse.
+  __aicore__ static inline uint32_t FirstBatchPieces(const DecodePlan& plan) {
+    const uint64_t later = (plan.rows * plan.row_pieces - AscendC::GetBlockIdx() - 1) / plan.cores;
+    return static_cast<uint32_t>(later % kBatchPieces) + 1;
+  }
 
   // UB has room for one tiered plane, so any below the top one wait in the workspace.
   __aicore__ inline bool Spill(const Piece& piece, uint32_t plane) {
@@ -127,6 +135,7 @@ class Decoder {
   Batch batch_;
   Piece pieces_[kBatchPieces]{};
   GM_ADDR spare_planes_;
+  uint32_t wanted_;  // The pieces that complete this batch.
 };
 
 }  // namespace hans_npu::dense::on_a2::decoding
