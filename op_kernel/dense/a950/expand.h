@@ -16,7 +16,7 @@ __simd_callee__ inline void TakeEscapes(Bytes& entries, Pairs& taken, BytePointe
                                         uint16_t last, Reg::MaskReg& escapes, Pairs& low_byte,
                                         Reg::MaskReg& all) {
   Bytes ranks, ones;
-  Pairs even, odd, count;
+  Pairs even, odd, count, total;
   Reg::Unsqueeze(ranks, escapes);
   Reg::And(even, View<Pairs>(ranks), low_byte, all);
   Reg::ShiftRights(odd, View<Pairs>(ranks), kByteShift, all);
@@ -24,13 +24,15 @@ __simd_callee__ inline void TakeEscapes(Bytes& entries, Pairs& taken, BytePointe
   Reg::Duplicate(ones, uint8_t{1}, escapes);
   Reg::ShiftRights(count, View<Pairs>(ones), kByteShift, all);
   Reg::Add(count, count, odd, all);
-  Reg::Duplicate<uint16_t, Reg::HighLowPart::HIGHEST>(count, count, all);
+  // Duplicate can spread only the first lane. This index wraps round to the last.
+  static_assert(0x00FF % (kLanes / 2) == kLanes / 2 - 1);
+  Reg::Gather(total, count, low_byte);
 
   // Gather gives each byte 16 bits, so even and odd entries are fetched apart.
   Pairs even_entries, odd_entries;
   Reg::Add(even, even, taken, all);
   Reg::Add(odd, odd, taken, all);
-  Reg::Add(taken, taken, count, all);
+  Reg::Add(taken, taken, total, all);
   Reg::Mins(even, even, last, all);
   Reg::Mins(odd, odd, last, all);
   Reg::Gather(even_entries, list, even, all);
