@@ -36,7 +36,6 @@ class Decoder {
         spare_planes_(workspace + SparePlanesAt(layout_, AscendC::GetBlockIdx())),
         wanted_(FirstBatchPieces(plan)) {
     FillConstants(ub, layout_.arrangement);
-    AscendC::PipeBarrier<PIPE_V>();
   }
 
   // Writes the words [begin, end) of a block, by the time that Finish returns. False if this or an
