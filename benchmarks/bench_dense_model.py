@@ -12,6 +12,7 @@ from hans_npu.simulator import Cost
 TARGET = 1.0
 A2, A950 = "Ascend910B1", "Ascend950PR"
 A950_DECODE_TARGET = 2.0
+BUSY_TARGET = 0.9
 GATHERED_ROWS = (1, 48, 1024)
 
 
@@ -56,9 +57,22 @@ def _against_the_a2(x: torch.Tensor, on_a2: list[Cost]) -> list[list[str]]:
     ]
 
 
-def _by_dtype(name: str, x: torch.Tensor, soc: str) -> list[str]:
-    share, *costs = _round_trip(x, soc)
+def _by_dtype(name: str, x: torch.Tensor, soc: str, trip: tuple[float, Cost, Cost]) -> list[str]:
+    share, *costs = trip
     return [name, soc, f"{share:.3f}", *(f"{cost.gb_per_s(x.nbytes):.0f}" for cost in costs)]
+
+
+def _busiest_pipe(name: str, cost: Cost) -> list[str]:
+    """Of the slowest core. The launch also has the time that the chip takes to start its cores."""
+    pipe, busy = max(cost.pipe_cycles.items(), key=lambda item: item[1])
+    return [
+        name,
+        f"{cost.cycles:,.0f}",
+        pipe,
+        f"{busy:,.0f}",
+        f"{busy / cost.core_cycles:.2f}",
+        at_least(busy / cost.cycles, BUSY_TARGET),
+    ]
 
 
 def _gathered(embedding: torch.Tensor) -> list[list[str]]:
@@ -100,10 +114,17 @@ def run() -> None:
         "the same as fp16": fp32.half(),
         "the same times 64 as fp8": (fp32 * 64).to(torch.float8_e4m3fn),
     }
+    trips = {(name, soc): _round_trip(x, soc) for name, x in tensors.items() for soc in (A2, A950)}
     print_table(
         "Dense kernels on other tensors (modelled)",
         ["tensor", "chip", "size", "encode GB/s", "decode GB/s"],
-        [_by_dtype(name, x, soc) for name, x in tensors.items() for soc in (A2, A950)],
+        [_by_dtype(name, tensors[name], soc, trip) for (name, soc), trip in trips.items()],
+    )
+    decodes = {"SmolLM2, bf16": on_a2[1]} | {name: trips[name, A2][2] for name in tensors}
+    print_table(
+        f"The busiest pipe of the dense decoder on an {A2} (modelled)",
+        ["tensor", "cycles", "pipe", "busy", "share of its core's time", "share of the launch"],
+        [_busiest_pipe(name, cost) for name, cost in decodes.items()],
     )
     print_table(
         "Rows gathered from SmolLM2's embedding (modelled)",
