@@ -7,6 +7,7 @@
 #include "hans_npu/bytes.h"
 #include "op_cpu/dense/planes.h"
 #include "op_cpu/parallel.h"
+#include "op_cpu/window.h"
 
 namespace hans_npu::cpu::dense {
 
@@ -30,6 +31,15 @@ struct DecodeJob {
 };
 
 void Decode(const std::vector<DecodeJob>& jobs, int threads, const Meanwhile& meanwhile = {});
+
+struct SuppliedJob {
+  Layout layout;
+  uint64_t stream_bytes;
+  Bytes words;  // All that the stream holds.
+};
+
+// Decodes streams that are not in memory. The supply knows each by its place among the jobs.
+void DecodeSupplied(const std::vector<SuppliedJob>& jobs, const Supply& supply, int threads);
 
 // Decodes the rows that the int64 `indices` name. One outside the rows throws std::out_of_range.
 void GatherRows(const Layout& layout, Bytes stream, uint64_t rows, uint64_t row_words,

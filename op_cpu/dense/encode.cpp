@@ -20,6 +20,9 @@ struct Scratch {
 
 // A stream being written. A task learns where its blocks go from the task before it.
 struct Writer {
+  enum Front : uint8_t { kPending, kWritten, kRefused };
+
+  std::atomic<Front> front{kPending};
   Code code;
   uint64_t words = 0;
   std::atomic<uint64_t> placed_words{0};
@@ -27,10 +30,6 @@ struct Writer {
 };
 
 void WriteFront(const EncodeJob& job, Writer& writer) {
-  writer.words = job.words.size / job.layout.word_bytes;
-  if (writer.words > kMaxWords || job.stream.size < StreamBound(job.layout, writer.words)) {
-    throw std::invalid_argument("the stream's buffer is too small for its words");
-  }
   if (job.table.size == 0) {
     const std::vector<uint8_t> table = FitTable(job.layout, job.words, writer.words, job.row_words);
     writer.code = Code(job.layout, table.data(), table.size());
@@ -73,6 +72,10 @@ uint64_t EncodeBlock(const EncodeJob& job, const Writer& writer, uint64_t block,
 }
 
 void EncodeTask(const EncodeJob& job, Writer& writer, const Task& task, Scratch& scratch) {
+  // Every front was started before any task.
+  while (writer.front == Writer::kPending) std::this_thread::yield();
+  if (writer.front == Writer::kRefused) return;
+
   const uint64_t first_block = task.first / kBlockWords;
   const uint64_t blocks = BlockCount(task.count);
   uint64_t entries[kTaskBytes / kBlockWords];
@@ -107,18 +110,32 @@ void EncodeTask(const EncodeJob& job, Writer& writer, const Task& task, Scratch&
 std::vector<uint64_t> Encode(const std::vector<EncodeJob>& jobs, int threads,
                              const Meanwhile& meanwhile) {
   std::vector<Writer> writers(jobs.size());
-  ParallelFor(jobs.size(), threads, [&](size_t job, int) { WriteFront(jobs[job], writers[job]); });
   std::vector<Task> tasks;
-  for (size_t job = 0; job < jobs.size(); ++job) {
-    AddTasks(tasks, job, jobs[job].layout, 0, writers[job].words);
+  for (size_t at = 0; at < jobs.size(); ++at) {
+    const EncodeJob& job = jobs[at];
+    const uint64_t words = writers[at].words = job.words.size / job.layout.word_bytes;
+    if (words > kMaxWords || job.stream.size < StreamBound(job.layout, words)) {
+      throw std::invalid_argument("the stream's buffer is too small for its words");
+    }
+    AddTasks(tasks, at, job.layout, 0, words);
   }
-  RunWithScratch<Scratch>(
-      tasks.size(), threads,
-      [&](size_t index, Scratch& scratch) {
-        const Task& task = tasks[index];
-        EncodeTask(jobs[task.job], writers[task.job], task, scratch);
-      },
-      meanwhile);
+  // Fronts and blocks in one pass, so that `meanwhile` overlaps the fitting too.
+  const auto run = [&](size_t index, Scratch& scratch) {
+    if (index >= jobs.size()) {
+      const Task& task = tasks[index - jobs.size()];
+      return EncodeTask(jobs[task.job], writers[task.job], task, scratch);
+    }
+    try {
+      WriteFront(jobs[index], writers[index]);
+    } catch (...) {
+      writers[index].front = Writer::kRefused;
+      throw;
+    }
+    writers[index].front = Writer::kWritten;
+  };
+  // One small tensor has nothing to share out.
+  const bool is_shared = tasks.size() > 1 || meanwhile;
+  RunWithScratch<Scratch>(jobs.size() + tasks.size(), is_shared ? threads : 1, run, meanwhile);
   std::vector<uint64_t> sizes;
   sizes.reserve(writers.size());
   for (const Writer& writer : writers) {

@@ -42,13 +42,14 @@ Code CheckedCode(const Layout& layout, Bytes bytes) {
 
 }  // namespace
 
-Stream::Stream(const Layout& layout, Bytes bytes)
-    : bytes_(bytes),
-      code_(CheckedCode(layout, bytes)),
-      words_(LoadUnaligned<uint64_t>(bytes.data + kCountAt)),
+Stream::Stream(const Layout& layout, Bytes front, uint64_t size)
+    : bytes_(front),
+      size_(size),
+      code_(CheckedCode(layout, front)),
+      words_(LoadUnaligned<uint64_t>(front.data + kCountAt)),
       blocks_at_(BlocksAt(code_.table.bytes, words_)) {
-  if (words_ > kMaxWords || blocks_at_ > bytes.size) {
-    Refuse("of " + to_string(bytes.size) + " bytes is too short for the index of its " +
+  if (words_ > kMaxWords || blocks_at_ > front.size) {
+    Refuse("of " + to_string(size) + " bytes is too short for the index of its " +
            to_string(words_) + " words");
   }
 }
@@ -64,6 +65,14 @@ void Stream::RequireWords(uint64_t first, uint64_t count) const {
   }
 }
 
+void Stream::RequireExactly(uint64_t words) const {
+  const uint64_t end = ExtentOf(0, BlockCount(words_)).end;
+  if (words_ != words || end != size_) {
+    Refuse("holds " + to_string(words_) + " words in " + to_string(end) + " bytes, not " +
+           to_string(words) + " in " + to_string(size_));
+  }
+}
+
 void Stream::RequireRows(uint64_t rows, uint64_t row_words) const {
   uint64_t count = 0;
   RequireWords(0, __builtin_mul_overflow(rows, row_words, &count) ? UINT64_MAX : count);
@@ -75,9 +84,9 @@ Stream::Extent Stream::ExtentOf(uint64_t first, uint64_t last) const {
   };
   const Extent extent = {start(first), start(last)};
   if (extent.end < extent.begin) Refuse("has an index that runs backwards");
-  if (extent.end > bytes_.size) {
+  if (extent.end > size_) {
     Refuse("is truncated: its index says " + to_string(extent.end) + " bytes or more, and it has " +
-           to_string(bytes_.size));
+           to_string(size_));
   }
   return extent;
 }
@@ -87,18 +96,21 @@ void WordReader::LoadBlock(const Stream& stream, uint64_t block) {
   const Code& code = stream.code();
   const uint32_t words = WordsInBlock(stream.words(), block);
   const uint64_t entry = stream.Entry(block);
-  auto [at, end] = stream.ExtentOf(block, block + 1);
+  const auto [begin, end] = stream.ExtentOf(block, block + 1);
+  const uint64_t size = end - begin;
   const auto refuse = [&](const char* cause) { Refuse("has " + (cause + to_string(block))); };
-  if (end - at > uint64_t{words} * code.layout.word_bytes) refuse("too many bytes in block ");
+  if (size > uint64_t{words} * code.layout.word_bytes) refuse("too many bytes in block ");
+  const uint8_t* const bytes = window_ ? window_->Cover(begin, end) : stream.data() + begin;
   // The next block is taken to be as long as this. The tiers fetch its start, and joining the rest.
-  const uintptr_t next_block = reinterpret_cast<uintptr_t>(stream.data()) + end;
-  const uintptr_t after_next = next_block + (end - at);
+  const uintptr_t next_block = reinterpret_cast<uintptr_t>(bytes) + size;
+  const uintptr_t after_next = next_block + size;
   upcoming_ = {next_block, kTierStride};
+  uint64_t at = 0;
   for (uint32_t p = 0; p < code.layout.word_bytes; ++p) {
     const PlaneCode& plane_code = code.table.planes[p];
-    const uint8_t* from = stream.data() + at;
+    const uint8_t* from = bytes + at;
     Section section;
-    if (!ParseSection(from, end - at, words, plane_code, ModeOf(entry, p), section)) {
+    if (!ParseSection(from, size - at, words, plane_code, ModeOf(entry, p), section)) {
       refuse("a section of impossible size in block ");
     }
     planes_[p] = section.mode == Mode::kPlain ? from : decoded_[p].bytes;
@@ -116,7 +128,7 @@ void WordReader::LoadBlock(const Stream& stream, uint64_t block) {
     }
     at += section.bytes;
   }
-  if (at != end) refuse("bytes left over in block ");
+  if (at != size) refuse("bytes left over in block ");
   upcoming_.stride = CeilDiv(after_next - std::min(upcoming_.next, after_next), kBlockWords / 64);
   stream_ = &stream;
   block_ = block;

@@ -7,6 +7,7 @@
 #include "hans_npu/bytes.h"
 #include "op_cpu/dense/code.h"
 #include "op_cpu/dense/section.h"
+#include "op_cpu/window.h"
 
 namespace hans_npu::cpu::dense {
 
@@ -19,21 +20,26 @@ class Stream {
   };
 
   // Throws CorruptData unless `bytes` start with a header of this layout, a table and an index.
-  Stream(const Layout& layout, Bytes bytes);
+  Stream(const Layout& layout, Bytes bytes) : Stream(layout, bytes, bytes.size) {}
+  // Of a stream of `size` bytes whose blocks are read through a window.
+  Stream(const Layout& layout, Bytes front, uint64_t size);
 
   const Code& code() const { return code_; }
   const uint8_t* data() const { return bytes_.data; }
-  uint64_t size() const { return bytes_.size; }
+  uint64_t size() const { return size_; }
   uint64_t words() const { return words_; }
   uint64_t Entry(uint64_t block) const;
   // Throws CorruptData unless the stream has `count` words from `first` on.
   void RequireWords(uint64_t first, uint64_t count) const;
+  // Throws CorruptData unless it has just these words, and ends with their last block.
+  void RequireExactly(uint64_t words) const;
   void RequireRows(uint64_t rows, uint64_t row_words) const;
   // Of the blocks [first, last). Throws CorruptData if the index puts them outside the stream.
   Extent ExtentOf(uint64_t first, uint64_t last) const;
 
  private:
   Bytes bytes_;
+  uint64_t size_;
   Code code_;
   uint64_t words_;
   uint64_t blocks_at_;
@@ -43,6 +49,9 @@ class Stream {
 // It is large: keep it off the stack.
 class WordReader {
  public:
+  // With a window, which must be open on the stream being read, blocks come from that.
+  explicit WordReader(Window* window = nullptr) : window_(window) {}
+
   // The stream must have these words. Throws CorruptData.
   void Read(const Stream& stream, uint64_t first, uint64_t count, uint8_t* to, bool streaming);
 
@@ -67,6 +76,7 @@ class WordReader {
  private:
   void LoadBlock(const Stream& stream, uint64_t block);
 
+  Window* window_;
   const Stream* stream_ = nullptr;
   uint64_t block_ = 0;
   ConstPlanes planes_;

@@ -1,10 +1,8 @@
 #include <pybind11/functional.h>
 
 #include <algorithm>
-#include <string>
 #include <tuple>
 
-#include "hans_npu/errors.h"
 #include "op_cpu/dense/codec.h"
 #include "op_cpu/dense/fit.h"
 #include "op_cpu/dense/linear.h"
@@ -42,12 +40,7 @@ void FitInto(Layout layout, Bytes source, uint64_t words, uint64_t row_words, By
 std::pair<uint64_t, uint64_t> ExtentOfWords(Layout layout, Bytes bytes, uint64_t words,
                                             uint64_t first, uint64_t count) {
   const Stream stream(layout, bytes);
-  const uint64_t end = stream.ExtentOf(0, BlockCount(stream.words())).end;
-  if (stream.words() != words || end != bytes.size) {
-    throw CorruptData("the dense stream holds " + std::to_string(stream.words()) + " words in " +
-                      std::to_string(end) + " bytes, not " + std::to_string(words) + " in " +
-                      std::to_string(bytes.size));
-  }
+  stream.RequireExactly(words);
   stream.RequireWords(first, count);
   const uint64_t block = first / kBlockWords;
   const auto extent = stream.ExtentOf(block, count == 0 ? block : BlockCount(first + count));

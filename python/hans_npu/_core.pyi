@@ -326,7 +326,19 @@ def return_free_memory() -> None: ...
 
 # read_file.cpp
 
-def read_file(descriptor: int, at: int, into: _Span, threads: int, /) -> int: ...
+def read_file(descriptor: int, threads: int, at: int, into: _Span, /) -> int: ...
+
+# A job is a layout, the stream's size and where its words go. Each is stored from a place in the
+# file, with a seed and a checksum for every chunk.
+def dense_decode_file(
+    descriptor: int,
+    threads: int,
+    jobs: Sequence[tuple[_Layout, int, _Span]],
+    stored: Sequence[tuple[int, Sequence[tuple[int, int]]]],
+    chunk_bytes: int,
+    checksum: Callable[[memoryview, int], int],
+    /,
+) -> int: ...
 
 # repeat_interleave.cpp
 

@@ -30,6 +30,20 @@ void FuzzOnce(Random& random) {
     if (!verdict) verdict = out;
     CHECK(out == *verdict);
 
+    Buffer supplied(words.size());
+    const uint64_t chunk_bytes = 1 + random() % 5000;
+    const auto fetch = [&](size_t /*stream*/, uint64_t at, Bytes into) {
+      CHECK(at % chunk_bytes == 0 && at + into.size <= stream.size());
+      CHECK(into.size % chunk_bytes == 0 || at + into.size == stream.size());
+      std::copy_n(stream.data() + at, into.size, into.data);
+    };
+    const bool supply_refused = Throws<CorruptData>([&] {
+      cpu::dense::DecodeSupplied({{layout, stream.size(), Span(supplied)}}, {chunk_bytes, fetch},
+                                 1);
+    });
+    // It may refuse more: a stream that goes on past the words asked for.
+    CHECK(supply_refused || (!refused && supplied == out));
+
     Buffer gathered(row_bytes);
     const bool row_refused = Throws<CorruptData>([&] {
       cpu::dense::GatherRows(layout, Span(stream), rows, columns, Span(index), Span(gathered), 1);

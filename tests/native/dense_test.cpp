@@ -70,6 +70,27 @@ void CheckLinear(Random& random, const Layout& layout, size_t batch, size_t rows
   });
 }
 
+// Streams of every layout, from empty to several runs long, whose blocks straddle the chunks.
+void CheckSupplied(Random& random, uint64_t chunk_bytes, int threads) {
+  std::vector<Buffer> words;
+  std::vector<Buffer> streams;
+  std::vector<Buffer> outs;
+  std::vector<cpu::dense::SuppliedJob> jobs;
+  for (const Layout& layout : kDenseLayouts) {
+    const size_t bytes = words.size() % 4 == 1 ? 3 << 20 : words.size() * (random() % 50000);
+    Buffer fitted;
+    words.push_back(SkewedWords(random, layout, bytes / layout.word_bytes));
+    streams.push_back(DenseStream(layout, words.back(), 64, fitted, 1));
+    jobs.push_back({layout, streams.back().size(), Span(outs.emplace_back(words.back().size()))});
+  }
+  const auto fetch = [&](size_t stream, uint64_t at, Bytes into) {
+    CHECK(at % chunk_bytes == 0 && at + into.size <= streams[stream].size());
+    std::copy_n(&streams[stream][at], into.size, into.data);
+  };
+  cpu::dense::DecodeSupplied(jobs, {chunk_bytes, fetch}, threads);
+  CHECK(outs == words);
+}
+
 }  // namespace
 }  // namespace hans_npu::testing
 
@@ -86,6 +107,9 @@ int main() {
   CHECK(shrunk >= 20);  // Or the tiers would hardly have run.
   // Past the size from which stores stream.
   CheckRoundTrip(random, {8, Arrangement::kWideFloat}, hans_npu::cpu::kStreamingFromBytes / 8 + 5);
+
+  CheckSupplied(random, 1000, 3);
+  CheckSupplied(random, 256 << 10, 1);
 
   for (const Layout layout : {Layout{2, Arrangement::kWideFloat}, Layout{2, Arrangement::kHalf},
                               Layout{4, Arrangement::kWideFloat}}) {

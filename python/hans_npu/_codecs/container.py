@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
-from xxhash import xxh3_64_intdigest
+from xxhash import xxh3_64_intdigest as checksum
 
 from hans_npu import _codecs
 from hans_npu._core import CorruptDataError
@@ -43,11 +43,15 @@ class Head(NamedTuple):
     checksums: tuple[int, ...]
     size: int
 
+    def checks(self) -> list[tuple[int, int]]:
+        """For each chunk, the seed to give `checksum` and what it must return."""
+        return [(_seed_of(chunk, self.seed), value) for chunk, value in enumerate(self.checksums)]
+
     def verify(self, chunks: memoryview, start: int = 0) -> None:
         """Check whole chunks of the payload, of which the first begins at byte `start`."""
         first = start // CHUNK_BYTES
-        for chunk, checksum in enumerate(_checksums(chunks, self.seed, first), first):
-            if checksum != self.checksums[chunk]:
+        for chunk, found in enumerate(_checksums(chunks, self.seed, first), first):
+            if found != self.checksums[chunk]:
                 end = min((chunk + 1) * CHUNK_BYTES, self.payload_bytes)
                 raise CorruptDataError(
                     f"damaged data: bytes {chunk * CHUNK_BYTES} to {end} of the payload "
@@ -81,7 +85,7 @@ def _opening(
             head.append(number & 0x7F | 0x80)
             number >>= 7
         head.append(number)
-    seed = xxh3_64_intdigest(head)
+    seed = checksum(head)
     return bytes(head) + _CHECKSUM.pack(seed), seed
 
 
@@ -99,7 +103,7 @@ def parse_head(data: memoryview, container_bytes: int) -> Head:
     (payload_bytes, *shape), at = _parse_numbers(data, _START.size, 1 + rank)
     _require_length(data, at + _CHECKSUM.size)
     (seed,) = _CHECKSUM.unpack_from(data, at)
-    if seed != xxh3_64_intdigest(data[:at]):
+    if seed != checksum(data[:at]):
         raise CorruptDataError("damaged head: the dtype and shape do not match their checksum")
     if codec >= len(CODECS) or dtype >= len(DTYPES):
         raise CorruptDataError(f"codec {codec} with dtype {dtype} needs a newer hans_npu")
@@ -147,8 +151,12 @@ def _chunk_count(payload_bytes: int) -> int:
 
 
 def _checksums(chunks: memoryview, seed: int, first: int) -> list[int]:
-    # Seeded by the head and the position, so that a chunk fits nowhere else.
     return [
-        xxh3_64_intdigest(chunks[at : at + CHUNK_BYTES], (seed + chunk) % 2**64)
+        checksum(chunks[at : at + CHUNK_BYTES], _seed_of(chunk, seed))
         for chunk, at in enumerate(range(0, len(chunks), CHUNK_BYTES), first)
     ]
+
+
+def _seed_of(chunk: int, seed: int) -> int:
+    """Of the head and the position, so that a chunk fits nowhere else."""
+    return (seed + chunk) % 2**64

@@ -1,6 +1,7 @@
 """An open safetensors file, plain or compressed, that hands out verified bytes."""
 
 import contextlib
+import itertools
 import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
@@ -14,9 +15,10 @@ from hans_npu._codecs.container import CHUNK_BYTES, Head, head_bound
 from hans_npu._core import CorruptDataError
 from hans_npu._runtime.errors import WrongBaseError
 from hans_npu._runtime.lasting import lasting_empty
+from hans_npu._runtime.memory import empty, span
 from hans_npu.compressed import CompressedTensor, decode_into, decompress, require_consistent
-from hans_npu.files import _format, _header, _json, _small
-from hans_npu.files._buffers import Rows, Scratch, as_tensor
+from hans_npu.files import _format, _header, _json, _small, _windows
+from hans_npu.files._buffers import Rows, Scratch, as_tensor, batches
 from hans_npu.files._catalogue import SEAL_BYTES
 from hans_npu.files._header import Entry, Header
 from hans_npu.files._source import Source, StrPath, located
@@ -75,9 +77,26 @@ class Checkpoint(Source):
             return as_tensor(self._read_plain(entry, 0, entry.nbytes), *entry.as_coded())
         if self.is_delta(entry):
             return self._read_delta(entry, out)
+        if out is None and self.base_name is None:  # Only then does the file bound its size.
+            dtype, shape = entry.as_coded()
+            out = empty(shape, dtype, "cpu")
+            if self._decode_in_windows([entry], [span(out)]):
+                return out
         compressed = self.read_compressed(entry)
         with self._at(entry):
             return decompress(compressed, out)
+
+    def read_all(self, entries: Sequence[Entry], rows: Rows) -> None:
+        """`read_batch` for any number of tensors."""
+        scratch, end = Scratch(), 0
+        for is_small, group in itertools.groupby(batches(entries), _small.suits):
+            alike = list(group)
+            at, end = end, end + sum(map(len, alike))
+            outs = [] if is_small else rows.part(slice(at, end)).spans()
+            if is_small or not self._decode_in_windows(entries[at:end], outs):
+                for batch in alike:
+                    self.read_batch(batch, rows.part(slice(at, at + len(batch))), scratch)
+                    at += len(batch)
 
     def read_batch(self, entries: Sequence[Entry], rows: Rows, scratch: Scratch) -> None:
         """Fill `rows` with the plain bytes of consecutive tensors."""
@@ -86,10 +105,13 @@ class Checkpoint(Source):
                 self._read_plain_rows(entries, rows, scratch)
                 self.require_unchanged()
             return
+        is_small = _small.suits(entries)
+        if not is_small and self._decode_in_windows(entries, rows.spans()):
+            return
         if self.base_name is None:
             with contextlib.suppress(CorruptDataError):
                 stored = self._read_together(entries, scratch)
-                if not (_small.suits(entries) and self._small.decode(entries, stored, rows)):
+                if not (is_small and self._small.decode(entries, stored, rows)):
                     self._decode_together(entries, stored, rows.tensors(entries))
                 return
         # One at a time, which also names the tensor that is damaged.
@@ -151,6 +173,20 @@ class Checkpoint(Source):
                 f"is a delta from {self.base_name}, "
                 f"and the base given, {self.earlier.name}, {fault}"
             )
+
+    def _decode_in_windows(self, entries: Sequence[Entry], outs: list[tuple[int, int]]) -> bool:
+        """False if one of them is damaged, or is not stored as that needs."""
+        if self.contents is None:
+            return False
+        with contextlib.suppress(CorruptDataError):
+            stored = []
+            for entry in entries:
+                if not _windows.suits(head := self._read_head(entry)):
+                    return False
+                stored.append(_windows.Stored(head, self._data_at + self.stored(entry).start))
+            _windows.decode(self, stored, outs)
+            return True
+        return False
 
     def _decode_together(
         self, entries: Sequence[Entry], stored: Rows, outs: Sequence[torch.Tensor]

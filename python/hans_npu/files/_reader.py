@@ -10,7 +10,7 @@ from hans_npu._runtime.memory import copy_bits, empty
 from hans_npu.compressed import CompressedTensor, compress, decompress
 from hans_npu.files import _json
 from hans_npu.files._base import GivenBase, attach, open_base
-from hans_npu.files._buffers import Scratch, batches, lasting_tensors
+from hans_npu.files._buffers import lasting_tensors
 from hans_npu.files._checkpoint import Checkpoint
 from hans_npu.files._header import Entry
 from hans_npu.files._source import StrPath, UnsupportedFileError
@@ -103,10 +103,7 @@ class safe_open:
         entries = [self._entry(name) for name in self._entries]
         with _json.collector_paused():
             tensors, rows = lasting_tensors(entries)
-        scratch, done = Scratch(), 0
-        for batch in batches(entries):
-            self._file.read_batch(batch, rows.part(slice(done, done + len(batch))), scratch)
-            done += len(batch)
+        self._file.read_all(entries, rows)
         return dict(zip(self._entries, tensors, strict=True))
 
     def get_compressed(self, name: str, codec: str | None = None) -> CompressedTensor:

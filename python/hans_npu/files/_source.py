@@ -4,7 +4,7 @@ import contextlib
 import os
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 import numpy as np
@@ -52,8 +52,11 @@ class Source:
 
     def read_into(self, buffer: np.ndarray, at: int) -> None:
         """Fill a contiguous array with the bytes from `at`."""
-        span = buffer.ctypes.data, buffer.nbytes
-        if error := _core.read_file(self._file.fileno(), at, span, torch.get_num_threads()):
+        self.read_by(_core.read_file, at, (buffer.ctypes.data, buffer.nbytes))
+
+    def read_by(self, reader: Callable[..., int], *arguments: object) -> None:
+        """`reader` first takes the descriptor and a number of threads, and returns errno."""
+        if error := reader(self._file.fileno(), torch.get_num_threads(), *arguments):
             raise OSError(error, os.strerror(error), self.path)
 
     def read(self, at: int, count: int) -> bytes:
