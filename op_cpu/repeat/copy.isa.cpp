@@ -1,24 +1,31 @@
 #include "op_cpu/repeat/copy.h"
 
+#include <algorithm>
 #include <cstring>
 
-#include "op_cpu/per_path.h"
+#include "op_cpu/vector/vector.h"
 
 HANS_NPU_PATH_BEGIN
 namespace hans_npu::cpu::repeat::HANS_NPU_PATH {
+namespace {
 
-#if defined(HANS_NPU_512_BITS)
-HANS_NPU_INLINE void CopyLine(uint8_t* to, const uint8_t* from) {
-  _mm512_storeu_si512(to, _mm512_loadu_si512(from));
+using namespace vector::HANS_NPU_PATH;
+
+HANS_NPU_INLINE void CopyLine(uint8_t* to, const uint8_t* from, bool streaming = false) {
+  for (size_t at = 0; at < kLineBytes; at += kLanes) Put(to + at, Load(from + at), streaming);
 }
-#elif defined(HANS_NPU_PATH_AVX2)
-HANS_NPU_INLINE void CopyLine(uint8_t* to, const uint8_t* from) {
-  for (size_t half = 0; half < 2; ++half) {
-    _mm256_storeu_si256(reinterpret_cast<__m256i*>(to) + half,
-                        _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from) + half));
+
+}  // namespace
+
+void StreamRun(uint8_t* to, const uint8_t* row, size_t row_bytes, size_t bytes) {
+  const size_t ahead = std::max(row_bytes, 2 * kAheadBytes);  // In a row that comes later.
+  for (; bytes >= row_bytes; bytes -= row_bytes, to += row_bytes) {
+    for (size_t at = 0; at < row_bytes; at += kLineBytes) {
+      __builtin_prefetch(row + at + ahead);
+      CopyLine(to + at, row + at, true);
+    }
   }
 }
-#endif
 
 void Copy(uint8_t* to, const uint8_t* from, size_t bytes) {
 #if defined(HANS_NPU_512_BITS) || defined(HANS_NPU_PATH_AVX2)

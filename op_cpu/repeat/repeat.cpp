@@ -10,6 +10,7 @@
 #include "op_cpu/parallel.h"
 #include "op_cpu/repeat/copy.h"
 #include "op_cpu/repeat/shuffle.h"
+#include "op_cpu/streaming.h"
 
 namespace hans_npu::cpu::repeat {
 namespace {
@@ -27,6 +28,7 @@ struct Job {
   uint8_t* out;
   size_t batch_in;
   size_t batch_out;
+  bool streaming;  // Whether whole lines may go past the caches.
 };
 
 // Writes exactly `bytes` of the row's endless repetition.
@@ -92,6 +94,16 @@ struct Exact {
   static constexpr auto Write = WriteRun;
 };
 
+// Rows of whole lines, in an output that starts a line.
+struct Streamed {
+  static constexpr size_t kReads = 0;
+  static constexpr size_t kSlack = 0;
+
+  static void Write(uint8_t* to, const uint8_t* row, size_t row_bytes, size_t bytes) {
+    HANS_NPU_DISPATCH(repeat, StreamRun)(to, row, row_bytes, bytes);
+  }
+};
+
 // Writes the output's bytes [begin, end), which may start and stop inside a row.
 template <typename Writer, typename Count>
 void WriteRuns(const Job& job, size_t begin, size_t end) {
@@ -114,7 +126,7 @@ void WriteRuns(const Job& job, size_t begin, size_t end) {
   size_t bytes = (job.counts[row] - place.copies_before - 1) * row_bytes;
   while (true) {
     const size_t room = to_end - to;
-    if (bytes < kLongCopyBytes && bytes + Writer::kSlack < room &&
+    if ((bytes < kLongCopyBytes || Writer::kSlack == 0) && bytes + Writer::kSlack < room &&
         static_cast<size_t>(from_end - from) >= Writer::kReads) {
       for (size_t at = 0; at < Writer::kSlack; at += kLineBytes) PrefetchOutput(to + at);
       Writer::Write(to, from, row_bytes, bytes);
@@ -133,7 +145,8 @@ void WriteRuns(const Job& job, size_t begin, size_t end) {
 using RangeWriter = void (*)(const Job&, size_t, size_t);
 
 template <typename Count>
-RangeWriter WriterFor(size_t row_bytes) {
+RangeWriter WriterFor(const Job& job) {
+  const size_t row_bytes = job.row_bytes;
   if (row_bytes == 1) return WriteRuns<Broadcast<uint8_t>, Count>;
   if (row_bytes == 2) return WriteRuns<Broadcast<uint16_t>, Count>;
   if (row_bytes == 4) return WriteRuns<Broadcast<uint32_t>, Count>;
@@ -141,24 +154,27 @@ RangeWriter WriterFor(size_t row_bytes) {
   if (row_bytes <= 16) return WriteRuns<Overlap<16>, Count>;
   if (row_bytes <= 32) return WriteRuns<Overlap<32>, Count>;
   if (row_bytes <= 64) return WriteRuns<Overlap<64>, Count>;
+  if (job.streaming && row_bytes % kLineBytes == 0) return WriteRuns<Streamed, Count>;
   return WriteRuns<Exact, Count>;
 }
 
-// Runs the program over the whole batches well inside [begin, end), and leaves the rest to `write`.
+// Runs the program wherever it fits well inside [begin, end), and leaves the rest to `write`.
 void WriteRange(const Job& job, const Program& program, RangeWriter write, size_t begin,
                 size_t end) {
-  const size_t batch = CeilDiv(begin, job.batch_out);
-  const size_t from = batch * job.batch_in;
-  const size_t to = batch * job.batch_out;
-  constexpr size_t kPast = Shuffle::kBytesOut;
-  if (!program.shuffles.empty() && to + kPast <= end && from + kPast <= job.in.size) {
-    const size_t runs = std::min((end - to - kPast) / program.bytes_out,
-                                 (job.in.size - from - kPast) / program.bytes_in);
-    write(job, begin, to);
-    HANS_NPU_DISPATCH(hans_npu::cpu::repeat, Run)(program, job.in.data + from, job.out + to, runs);
-    begin = to + runs * program.bytes_out;
+  if (!program.shuffles.empty()) {
+    const size_t first = CeilDiv(begin, program.bytes_out);
+    const size_t last = std::min((std::max(end, kLineBytes) - kLineBytes) / program.bytes_out,
+                                 (job.in.size - kLineBytes) / program.bytes_in);
+    if (first < last) {
+      write(job, begin, first * program.bytes_out);
+      HANS_NPU_DISPATCH(hans_npu::cpu::repeat, Run)
+      (program, job.in.data + first * program.bytes_in, job.out + first * program.bytes_out,
+       last - first, job.streaming && program.bytes_out % kLineBytes == 0);
+      begin = last * program.bytes_out;
+    }
   }
   write(job, begin, end);
+  if (job.streaming) FinishStreaming();
 }
 
 void RequireWholeBatches(Bytes in, const Counts& counts, size_t row_bytes, Bytes out) {
@@ -180,11 +196,14 @@ void RequireWholeBatches(Bytes in, const Counts& counts, size_t row_bytes, Bytes
 void RepeatRows(Bytes in, const Counts& counts, size_t row_bytes, Bytes out, int threads) {
   RequireWholeBatches(in, counts, row_bytes, out);
   if (out.size == 0) return;
+  const bool streaming = in.size + out.size >= kStreamingFromBytes &&
+                         reinterpret_cast<uintptr_t>(out.data) % kLineBytes == 0;
   const Job job{
-      in, counts, row_bytes, out.data, counts.rows() * row_bytes, counts.total() * row_bytes};
+      in,       counts, row_bytes, out.data, counts.rows() * row_bytes, counts.total() * row_bytes,
+      streaming};
   const Program program = Compile(counts, row_bytes, in.size / job.batch_in);
-  const RangeWriter write = counts.width() == sizeof(int32_t) ? WriterFor<int32_t>(row_bytes)
-                                                              : WriterFor<int64_t>(row_bytes);
+  const RangeWriter write =
+      counts.width() == sizeof(int32_t) ? WriterFor<int32_t>(job) : WriterFor<int64_t>(job);
 
   // Tasks are ranges of the output, so one huge count is shared out like any other work. They are
   // cut at multiples of their size in the address space, which keeps them off each other's pages.

@@ -24,13 +24,21 @@ def _needs_derivative(value: Any) -> bool:
 
 
 def differentiate(
-    operator: torch._ops.OpOverload, function: type[torch.autograd.Function], *extras: object
+    operator: torch._ops.OpOverload,
+    function: type[torch.autograd.Function],
+    *extras: object,
+    directly: Callable[..., torch.Tensor | None] | None = None,
 ) -> None:
-    """Call `function.apply(operator, *extras, x, ...)` when a derivative is needed."""
+    """Call `function.apply(operator, *extras, x, ...)` when a derivative is needed.
+
+    `directly` may answer a call without a second trip through the dispatcher, or return None.
+    """
     # The dispatcher leaves out trailing arguments that have their default values.
     defaults = [arg.default_value for arg in operator._schema.arguments if not arg.kwarg_only]
 
     def dispatch(*arguments: Any, **keywords: Any) -> Any:
+        if directly and not keywords and (result := directly(*arguments)) is not None:
+            return result
         bound = functools.partial(operator, **keywords) if keywords else operator
         if any(map(_needs_derivative, arguments)):
             return function.apply(bound, *extras, *arguments, *defaults[len(arguments) :])

@@ -7,6 +7,7 @@ import torch
 
 from hans_npu import _core
 from hans_npu._runtime.backend import KernelBackend, kernels_for
+from hans_npu._runtime.eager import is_constant_on_cpu, nothing_is_watching
 from hans_npu._runtime.memory import empty, packed, require_disjoint, span
 from hans_npu.ops._autograd import differentiate, run_below_autograd
 from hans_npu.ops._library import define, mark_written, require_status, require_usable
@@ -55,7 +56,9 @@ def _require_size(output_size: int | None, size: int) -> None:
 
 def _read_counts(repeats: torch.Tensor) -> Any:
     """Check and sum counts that are contiguous and on the host. The result borrows them."""
-    return _core.RepeatCounts(span(repeats), repeats.element_size(), torch.get_num_threads())
+    return _core.RepeatCounts(
+        span(repeats, "repeats"), repeats.element_size(), torch.get_num_threads()
+    )
 
 
 def _allocate(x: torch.Tensor, before: tuple[int, ...], size: int, after: tuple[int, ...]) -> Any:
@@ -84,28 +87,51 @@ def _run(
         require_disjoint({"status": status}, {"x": x, "repeats": x if given is None else given})
     kernels = kernels_for(x)
     x = packed(x)
+    if kernels is None:
+        return _on_cpu(x, repeats, before, rows, after, output_size)
+
     row_bytes = math.prod(after) * x.element_size()
     # Under one count, each row is a batch of its own.
     batches_per_slice = rows if given is None or given.numel() == 1 else 1
-
-    if kernels is None:
-        threads = torch.get_num_threads()
-        if given is None:
-            out = _allocate(x, before, batches_per_slice * repeats, after)
-            _core.repeat_rows_evenly(span(x), repeats, row_bytes, span(out), threads)
-            return out
-        given = given.contiguous()
-        counts = _read_counts(given)
-        _require_size(output_size, batches_per_slice * counts.total)
-        out = _allocate(x, before, batches_per_slice * counts.total, after)
-        _core.repeat_rows(span(x), counts, row_bytes, span(out), threads)
-        return out
-
     total = repeats if given is None else _total(given, rows, output_size)
     out = _allocate(x, before, batches_per_slice * total, after)
     if rows > 0:
         batches = math.prod(before) * batches_per_slice
         _launch(kernels, x, given, out, status, batches, row_bytes, total)
+    return out
+
+
+def _run_directly(
+    x: torch.Tensor, repeats: Any, dim: int | None = None, output_size: int | None = None
+) -> torch.Tensor | None:
+    """The usual CPU call. Once a large output has emptied the caches, `_run` takes 0.2 ms more."""
+    if not (is_constant_on_cpu(x, x.dtype) and nothing_is_watching()) or x.is_conj():
+        return None
+    if isinstance(repeats, torch.Tensor) and not is_constant_on_cpu(repeats, repeats.dtype):
+        return None
+    return _on_cpu(x, repeats, *_check(x, repeats, dim, output_size, None), output_size)
+
+
+def _on_cpu(
+    x: torch.Tensor,
+    repeats: torch.Tensor | int,
+    before: tuple[int, ...],
+    rows: int,
+    after: tuple[int, ...],
+    output_size: int | None,
+) -> torch.Tensor:
+    row_bytes, threads = math.prod(after) * x.itemsize, torch.get_num_threads()
+    source = span(x, "x")
+    if isinstance(repeats, int):
+        out = _allocate(x, before, rows * repeats, after)
+        _core.repeat_rows_evenly(source, repeats, row_bytes, span(out), threads)
+        return out
+    repeats = repeats.contiguous()
+    counts = _read_counts(repeats)
+    size = counts.total * (rows if repeats.numel() == 1 else 1)
+    _require_size(output_size, size)
+    out = _allocate(x, before, size, after)
+    _core.repeat_rows(source, counts, row_bytes, span(out), threads)
     return out
 
 
@@ -200,5 +226,5 @@ class _Derivative(torch.autograd.Function):
 _OPTIONS = "int? dim=None, SymInt? output_size=None, *, Tensor(a!)? status=None"
 define(f"repeat_interleave(Tensor x, Tensor repeats, {_OPTIONS}) -> Tensor", _run, _fake)
 define(f"repeat_interleave.int(Tensor x, SymInt repeats, {_OPTIONS}) -> Tensor", _run, _fake)
-differentiate(torch.ops.hans.repeat_interleave.default, _Derivative)
-differentiate(torch.ops.hans.repeat_interleave.int, _Derivative)
+differentiate(torch.ops.hans.repeat_interleave.default, _Derivative, directly=_run_directly)
+differentiate(torch.ops.hans.repeat_interleave.int, _Derivative, directly=_run_directly)
