@@ -53,13 +53,11 @@ void Unpack(Type wide, HighLowPart part, Register& to, const Register& from, Sit
   op.Finish(RegisterCost::AcrossLanes(1), to, result);
 }
 
-void Broadcast(Type type, HighLowPart part, Register& to, const Register& from,
-               const Register& mask, Site site) {
+void Broadcast(Type type, Register& to, const Register& from, const Register& mask, Site site) {
   Operation op("Duplicate", site, {&from, &mask});
   const uint32_t bytes = BytesOf(type);
   Bits result;
-  CopyElements(SpanOf(result), 1, SpanOf(from) + (part == HighLowPart::LOWEST ? 0 : kBytes - bytes),
-               0, kBytes / bytes, bytes);
+  CopyElements(SpanOf(result), 1, SpanOf(from), 0, kBytes / bytes, bytes);
   Blend(result, result, Bits{}, mask, bytes);
   op.Finish(RegisterCost::AcrossLanes(1), to, result);
 }

@@ -10,8 +10,7 @@ void Interleave(Type type, bool undo, Register& to0, Register& to1, const Regist
 // `wide` is the type of the wider lanes.
 void Pack(Type wide, HighLowPart part, Register& to, const Register& from, Site site);
 void Unpack(Type wide, HighLowPart part, Register& to, const Register& from, Site site);
-void Broadcast(Type type, HighLowPart part, Register& to, const Register& from,
-               const Register& mask, Site site);
+void Broadcast(Type type, Register& to, const Register& from, const Register& mask, Site site);
 void Squeeze(Type type, GatherMaskMode mode, Register& to, const Register& from,
              const Register& mask, Site site);
 void Unsqueeze(Type type, Register& to, const Register& mask, Site site);
@@ -74,7 +73,8 @@ void UnPack(MaskReg& dst, MaskReg& src, HANS_NPU_SITE) {
 
 template <typename T = DefaultType, HighLowPart pos = HighLowPart::LOWEST, typename A>
 void Duplicate(RegTensor<A>& dst, RegTensor<A>& src, MaskReg& mask, HANS_NPU_SITE) {
-  sim::reg::Broadcast(sim::reg::Element<T, A>(), pos, dst, src, mask, site);
+  static_assert(pos == HighLowPart::LOWEST, "the manual allows no other lane");
+  sim::reg::Broadcast(sim::reg::Element<T, A>(), dst, src, mask, site);
 }
 
 template <typename T = DefaultType, GatherMaskMode store = GatherMaskMode::NO_STORE_REG, typename A>

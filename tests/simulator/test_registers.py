@@ -68,7 +68,7 @@ def test_the_manuals_right_shift(dtype, shifted):
 def test_moving_values_between_lanes(dtype):
     x, y, on = operands(dtype)
     counts = (np.cumsum(on) - on).astype(dtype)
-    expected = [x[on], counts, x[y.astype(int) % x.size], x[-1] * on]
+    expected = [x[on], counts, x[y.astype(int) % x.size], x[0] * on]
     expected += [(np.arange(x.size) + 5).astype(dtype)]
     expected += [*np.stack([x, y], 1).reshape(2, -1), x, y]
     assert_registers(run("reg_across_lanes", dtype, x=x, y=y), expected)

@@ -80,7 +80,7 @@ LANES_CASE(reg_across_lanes, uint8_t, uint16_t, uint32_t)
   Squeeze(r.z, r.x, r.mask), r.Put(r.z);
   Unsqueeze(r.z, r.mask), r.Put(r.z);
   Gather(r.z, r.x, r.y), r.Put(r.z);
-  Duplicate<T, HighLowPart::HIGHEST>(r.z, r.x, r.mask), r.Put(r.z);
+  Duplicate(r.z, r.x, r.mask), r.Put(r.z);
   Arange(r.template As<std::make_signed_t<T>>(r.z), 5), r.Put(r.z);
   Interleave(r.x, r.y, r.x, r.y), r.Put(r.x), r.Put(r.y);
   DeInterleave(r.x, r.y, r.x, r.y), r.Put(r.x), r.Put(r.y);
