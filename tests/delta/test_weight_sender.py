@@ -77,6 +77,19 @@ def test_the_trainer_may_change_its_tensors_in_place(sender):
     assert sender.send(weights) < whole / 20 and sender.servers[0].has(weights)
 
 
+@pytest.mark.parametrize("then", ["few", "constant"])
+def test_a_newcomer_gets_the_newest_version(sender, then):
+    weights = version(0)
+    for step in range(3):
+        weights["whole"][step, 0] += 1
+        sender.send(weights)
+    if then == "constant":  # Its delta is tiny, yet lists no changes.
+        weights["whole"].fill_(1)
+    sender.servers.append(Worker())
+    sender.send(weights)
+    assert all(worker.has(weights) for worker in sender.servers)
+
+
 def test_only_what_a_worker_lacks_the_base_of_comes_whole(sender):
     whole = sender.send(version(0))
     sender.servers[0].held[2][0, 0] += 1

@@ -18,9 +18,11 @@ from hans_npu.ops._delta_batches import Change, fingerprints
 from hans_npu.ops._dense_layout import layout_of, words_in
 from hans_npu.ops._library import mark_written
 
-__all__ = ["CheckedDeltas", "Delta", "base_of", "fingerprints"]
+__all__ = ["CheckedDeltas", "Delta", "base_of", "catch_up", "fingerprints"]
 
 _HEADER_BYTES = _core.DELTA_HEADER_BYTES
+# Applying a larger share of the bytes than this takes longer than copying them all.
+_MOST_CAUGHT_UP = 0.02
 
 
 @dataclass
@@ -79,8 +81,7 @@ class Delta(Codec):
         checked.write()
 
     def require_consistent(self, coded: Coded) -> None:
-        whole, _ = _core.delta_front(layout_of(coded.dtype), span(coded.payload), _words(coded))
-        if whole:
+        if _is_whole(coded):
             self._whole_codec.require_consistent(_Body.of(coded))
 
     def _given_bases(self) -> Mapping[int, torch.Tensor]:
@@ -130,10 +131,29 @@ class CheckedDeltas:
         mark_written(*self._outs)
 
 
+def catch_up(bases: Sequence[torch.Tensor], deltas: Sequence[Coded]) -> list[bool]:
+    """Update in place those row-major CPU bases for which that beats a copy, and say which.
+
+    Nothing is checked: the caller has only just made each delta from its base.
+    """
+    chosen = [
+        len(d.payload) <= base.nbytes * _MOST_CAUGHT_UP and not _is_whole(d)
+        for base, d in zip(bases, deltas, strict=True)
+    ]
+    changes = (Change(d.payload, base, base) for base, d in zip(bases, deltas, strict=True))
+    _delta_batches.apply(list(itertools.compress(changes, chosen)))
+    return chosen
+
+
 def base_of(coded: Coded) -> int:
     """The fingerprint of the base that a delta needs."""
     header = coded.payload[:_HEADER_BYTES].cpu()
     return _core.delta_header(layout_of(coded.dtype), span(header), _words(coded))[1]
+
+
+def _is_whole(coded: Coded) -> bool:
+    """Raises CorruptDataError unless the payload's front describes the tensor."""
+    return _core.delta_front(layout_of(coded.dtype), span(coded.payload), _words(coded))[0]
 
 
 def _words(coded: Coded) -> int:

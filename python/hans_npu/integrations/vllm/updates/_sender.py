@@ -1,6 +1,7 @@
 """The trainer's end: it keeps the last version on the host, and workers fetch what they hold."""
 
 import contextlib
+import itertools
 import json
 import secrets
 import socket
@@ -14,6 +15,7 @@ from typing import Any
 
 import torch
 
+from hans_npu._codecs.delta import catch_up
 from hans_npu._runtime.backend import plain
 from hans_npu._runtime.memory import copy_bits, empty, ordinary, packed
 from hans_npu.compressed import compress, serialised
@@ -129,14 +131,16 @@ class WeightSender:
             olds = {name: earlier.pop(name) for name in batch if name in earlier}
             olds = {name: x for name, x in olds.items() if _alike(x, batch[name])}
             cuts = [cut for name in olds for cut in self._wanted.get(name, ())]
-            deltas = compress(
-                [cut.of(batch[cut.name]) for cut in cuts],
-                base=[cut.of(olds[cut.name]) for cut in cuts],
-            )
-            self._deltas.update(zip(cuts, (delta.payload for delta in deltas), strict=True))
+            news, bases = ([cut.of(side[cut.name]) for cut in cuts] for side in (batch, olds))
+            deltas = dict(zip(cuts, compress(news, base=bases), strict=True))
+            self._deltas.update((cut, delta.payload) for cut, delta in deltas.items())
+            uncut = {c.name: d for c, d in deltas.items() if c.is_all_of(olds[c.name])}
+            caught_up = catch_up([olds[name] for name in uncut], list(uncut.values()))
+            current = set(itertools.compress(uncut, caught_up))
             for name, new in batch.items():
                 kept = olds[name] if name in olds else empty(new.shape, new.dtype, "cpu")
-                copy_bits(kept, new)
+                if name not in current:
+                    copy_bits(kept, new)
                 self._last[name] = kept
         self._wanted = {}
         self._layout = _manifest.describe("dict", dict(self._last), _BATCH_BYTES).pack()

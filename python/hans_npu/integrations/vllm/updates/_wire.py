@@ -38,8 +38,11 @@ class Cut(NamedTuple):
     def showing(cls, name: str, view: torch.Tensor) -> "Cut":
         return cls(name, tuple(view.shape), view.stride(), int(view.storage_offset()))
 
+    def is_all_of(self, whole: torch.Tensor) -> bool:
+        return self.shape == whole.shape and self.strides == whole.stride()
+
     def of(self, whole: torch.Tensor) -> torch.Tensor:
-        if self.shape == whole.shape and self.strides == whole.stride():
+        if self.is_all_of(whole):
             return whole
         return whole.as_strided(self.shape, self.strides, whole.storage_offset() + self.offset)
 
