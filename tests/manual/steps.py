@@ -22,7 +22,7 @@ _PROGRAMS = {
 }
 _IN_PYTHON = {
     Needs.VLLM: r"^\s*(import (.*, )?|from (\S*\.)?)vllm\b",
-    Needs.CARD: r"""^[^#\n]*(torch[._]npu|\.npu\(|["']npu(:\d+)?["'])""",
+    Needs.CARD: r"""torch[._]npu|\.npu\(|["']npu(:\d+)?["']""",
 }
 ASSIGNMENTS = r"(?:\w+=\S* +)*"
 
@@ -75,9 +75,10 @@ def _steps(block, later):
     if block.language == "text":
         return []
     if block.language == "python":
-        if any(re.search(pattern, block.code) for pattern in RUN_BY | NOT_RUN):
+        code = re.sub(r"#.*", "", block.code)
+        if any(re.search(pattern, code) for pattern in RUN_BY | NOT_RUN):
             return []
-        needed = (needs for needs, sign in _IN_PYTHON.items() if re.search(sign, block.code, re.M))
+        needed = (needs for needs, sign in _IN_PYTHON.items() if re.search(sign, code, re.M))
         return [Step(block, block.code, next(needed, Needs.NOTHING))]
     if block.language == "sh":
         return [_command(block, line) for line in commands(block.code) if not _is_elsewhere(line)]

@@ -74,6 +74,7 @@ def test_blocks_share_a_folder_and_a_session(page_of):
         ("sh\nA=1 vllm serve small", Needs.VLLM),
         ("python\nx = x.to('npu')", Needs.CARD),
         ("python\nx = x.to('cpu')  # or 'npu'", Needs.NOTHING),
+        ("python\nx = 1  # unlike cann.emulate()", Needs.NOTHING),
     ],
 )
 def test_an_example_runs_where_it_has_what_it_needs(page_of, block, needs):

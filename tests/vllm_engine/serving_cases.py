@@ -8,6 +8,7 @@ import shutil
 import urllib.request
 
 import pytest
+import torch
 
 from hans_npu import CorruptDataError
 from hans_npu.files import UnsupportedFileError, compress_path
@@ -123,6 +124,8 @@ def test_fused_mode_parts_from_the_original_only_at_a_near_tie(folders, name, co
 
 @pytest.mark.parametrize("name", QUANTIZED)
 def test_a_quantized_folder_loads_with_its_own_method(folders, name):
+    if name == "fp8" and not torch.cpu._is_amx_tile_supported():
+        pytest.skip("without AMX, vLLM's CPU engine cannot run the plain model")
     result = run(folders.small(name))
     assert_same_bits(result, folders.original(name))
     assert result["compressed"] == []
