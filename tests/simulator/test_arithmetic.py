@@ -26,6 +26,14 @@ def test_binary_wraps_or_follows_ieee_and_leaves_the_tail(name, dtype):
     assert result[1999:2048].tobytes() == before[1999:].tobytes()
 
 
+def test_int32_products_are_those_in_canns_table_of_boundary_values():
+    least, most = -(2**31), 2**31 - 1
+    for x, y, product in [(least, least, 0), (least, most, least), (most, most, 1)]:
+        a, b = np.array([x], np.int32), np.array([y], np.int32)
+        assert run("multiply", np.int32, 1, a=a, b=b)[0] == product
+        assert run("multiply_scalar", np.int32, 1, bits(y, np.int32), a=a)[0] == product
+
+
 @pytest.mark.parametrize("dtype", ARITHMETIC)
 @pytest.mark.parametrize("name", ["add", "multiply", "maximum", "minimum"])
 def test_with_a_scalar(name, dtype):

@@ -1,4 +1,7 @@
 // The fingerprint on an A2. A row of a block is one repeat.
+//
+// Sums and products wrap. CANN's table of boundary values says so for int32 Add, Sub, Mul, Adds and
+// Muls, unless the card is in saturation mode, which the host refuses.
 #pragma once
 
 #include <cstdint>
