@@ -292,6 +292,7 @@ void CreateIndex(const Local& to, uint64_t first, Wide count, Site site) {
 
   Instruction op("CreateVecIndex", PIPE_S, site);
   op.RequireRange("count", count, 0, kMaxUbBytes);
+  RequireWork(op, count);
   op.RequirePlace("dst", to, Memory::kUb, a2::kBlockBytes);
   const Wide stored = std::min(count, per_block);
   const Span block = op.Write(to, 0, stored * BytesOf(type));

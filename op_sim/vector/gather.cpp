@@ -88,6 +88,7 @@ void Gather(const Extent& extent, const Operand& to, const Local& from, const Lo
   if (extent.form ==
       Extent::kCount) {  // The library splits it into masked calls, with 8 bits of repeats.
     op.RequireRange("count", extent.mask.low, 0, (a2::kMaxRepeats + 1) * per_repeat - 1);
+    RequireWork(op, extent.mask.low);
     lanes = Lanes::Counted(per_repeat, extent.mask.low);
     if (lanes.repeats > 0) LoadMask(op, TrailingZeros(~lanes.last_mask), false, per_repeat);
   } else {
@@ -134,6 +135,7 @@ void GatherBlocks(const Operand& to, const Local& from, const Local& offsets, Wi
                   Site site) {
   Instruction op("Gatherb", PIPE_V, site);
   op.RequireRange("repeatTime", repeats, 0, a2::kMaxRepeats);
+  RequireWork(op, repeats);
   const uint32_t per_repeat = LanesOf(to.tensor.type);
   const Lanes lanes = Lanes::Counted(per_repeat, repeats * per_repeat);
   CheckDestination(op, lanes, to, kMax8, kMax8);
@@ -234,6 +236,7 @@ uint64_t GatherMask(const Local& to, const Local& from, const Local* pattern, Wi
 void Broadcast(const Operand& to, const Local& from, Wide repeats, Site site) {
   Instruction op("Brcb", PIPE_V, site);
   op.RequireRange("repeatTime", repeats, 0, a2::kMaxRepeats);
+  RequireWork(op, repeats);
   const uint32_t per_repeat = LanesOf(from.type);
   const Lanes lanes = Lanes::Counted(per_repeat, repeats * per_repeat);
   CheckDestination(op, lanes, to, kMax16, kMax16);

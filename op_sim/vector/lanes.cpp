@@ -70,10 +70,16 @@ void LoadMask(const Instruction& op, Mask mask, bool counted, uint32_t per_repea
   words = {static_cast<uint64_t>(bits), static_cast<uint64_t>(bits >> 64)};
 }
 
+void RequireWork(const Instruction& op, Wide count_or_repeats) {
+  if (count_or_repeats == 0 && op.arch() == Arch::kA950)
+    op.Object(Fault::kArgument, "a count or repeatTime of 0 is sure to do nothing only on an A2");
+}
+
 Lanes Resolve(const Instruction& op, const Extent& extent, uint32_t per_repeat) {
   Registers& registers = op.core().registers;
   if (extent.form == Extent::kCount) {
     op.RequireRange("count", extent.mask.low, 0, kMaxCount);
+    RequireWork(op, extent.mask.low);
     registers.mask = Registers().mask;
     registers.counter_mode = false;
     return Lanes::Counted(per_repeat, extent.mask.low);
@@ -83,8 +89,10 @@ Lanes Resolve(const Instruction& op, const Extent& extent, uint32_t per_repeat) 
     LoadMask(op, extent.mask, registers.counter_mode, per_repeat);
   if (registers.counter_mode) {
     op.RequireRange("the mask, in counter mode,", registers.mask[0], 0, kMaxCount);
+    RequireWork(op, registers.mask[0]);
     return Lanes::Counted(per_repeat, registers.mask[0]);
   }
+  RequireWork(op, extent.repeats);
   const LaneBits given = LaneBits{registers.mask[1]} << 64 | registers.mask[0];
   const LaneBits mask = given & LeadingLanes(per_repeat);
   if (extent.form == Extent::kGivenMask && mask != given)

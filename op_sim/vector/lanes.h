@@ -34,6 +34,8 @@ struct Lanes {
   LaneBits MaskOf(uint64_t repeat) const { return repeat + 1 == repeats ? last_mask : mask; }
 };
 
+// A 950 runs calls on tensors as vector functions, and its manual leaves an empty one undefined.
+void RequireWork(const Instruction& op, Wide count_or_repeats);
 // Which lanes a call covers. Leaves the mask register as the call does.
 Lanes Resolve(const Instruction& op, const Extent& extent, uint32_t per_repeat);
 void LoadMask(const Instruction& op, Mask mask, bool counted, uint32_t per_repeat);

@@ -115,6 +115,7 @@ void Compare(CMPMODE mode, const Extent& extent, const Local* bits, const Operan
       op.Object(Fault::kArgument, "what it does in counter mode is unconfirmed");
     if (extent.form == Extent::kGivenMask) LoadMask(op, extent.mask, false, per_repeat);
   }
+  RequireWork(op, repeats);
   const Lanes lanes = Lanes::Counted(per_repeat, repeats * per_repeat);  // It ignores the mask.
   const Operand* tensor = right.is_scalar ? nullptr : &right.operand;
   CheckOperand(op, "src0", left, right.is_scalar ? kMax16 : kMax8, kMax8);

@@ -67,6 +67,7 @@ uint64_t Merge(const Instruction& op, Type type, Span to, const Span* lists, con
 void SortRuns(const Local& to, const Local& keys, const Local& payloads, Wide repeats, Site site) {
   Instruction op("Sort32", PIPE_V, site);
   op.RequireRange("repeatTime", repeats, 0, a2::kMaxRepeats);
+  RequireWork(op, repeats);
   op.RequirePlace("dst", to, Memory::kUb, a2::kBlockBytes);
   op.RequirePlace("src0", keys, Memory::kUb, a2::kBlockBytes);
   op.RequirePlace("src1", payloads, Memory::kUb, a2::kBlockBytes);

@@ -1,9 +1,24 @@
-// The 950's copies, its cube, and its flags.
+// The 950's calls on tensors, its copies, its cube, and its flags.
 #include "tests/simulator/kernels/a950/registers.h"
 
 // clang-format off
 namespace hans_npu::testing {
 
+CASE(add_no_lanes) {
+  Add(t.Out(), t.A(), t.B(), FAULTY ? 0 : 1);  // <- argument: only on an A2
+}
+CASE(add_no_repeats) {
+  Add(t.Out(), t.A(), t.B(), 64, FAULTY ? 0 : 1, {});  // <- argument: only on an A2
+}
+CASE(compare_no_lanes) {
+  Compare(t.Out<uint8_t>(), t.A(), t.B(), CMPMODE::EQ, FAULTY ? 0 : 64);  // <- argument: only on an A2
+}
+CASE(gather_no_lanes) {
+  Gather(t.Out(), t.A(), t.B<uint32_t>(), 0, FAULTY ? 0 : 8);  // <- argument: only on an A2
+}
+CASE(sort_no_runs) {
+  Sort32(t.Out(), t.A(), t.B<uint32_t>(), FAULTY ? 0 : 1);  // <- argument: only on an A2
+}
 CASE(cores_leave_loop_mode_on) {
   SetLoopModePara({2, 1, 0, 32, 0, 0}, DataCopyMVType::UB_TO_OUT);  // <- flag: call ResetLoopModePara
   if (!FAULTY) ResetLoopModePara(DataCopyMVType::UB_TO_OUT);
