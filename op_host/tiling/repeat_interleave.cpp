@@ -1,6 +1,7 @@
 #include "op_host/tiling/repeat_interleave.h"
 
 #include <algorithm>
+#include <cmath>
 #include <stdexcept>
 
 #include "hans_npu/repeat_interleave_plan.h"
@@ -41,22 +42,32 @@ const char* WideKernel(uint64_t row_bytes) {
 uint32_t MostSpread(const Plan& plan) {
   constexpr uint32_t kBlockLanes = a2::kBlockBytes / sizeof(uint16_t);
   constexpr double kSpreadLane = 0.075;
+  // Each block of a slot takes a list of addresses for every tile. So in long slots scalar code
+  // sets the pace, and a lane costs this much for each lane of its slot.
+  constexpr double kListedLane = 0.0005;
   constexpr double kSpreadSlice = 400;
   constexpr double kFindStart = 8000;
   constexpr double kListRow = 4;
   constexpr double kWalkRow = 100;
   constexpr double kGatherLane = 0.22;
   const uint32_t lanes = SpreadLanes(plan.row_bytes);
+  const uint64_t gathered_lanes = plan.row_bytes / plan.lane_bytes;
 
-  if (plan.rows == 1) return kMostSlotLanes / lanes;
+  if (plan.rows == 1) {
+    static_assert(kGatherLane / kListedLane <= kMostSlotLanes);
+    const double gathering = kGatherLane * static_cast<double>(gathered_lanes);
+    return static_cast<uint32_t>(gathering / lanes / kListedLane) / lanes;
+  }
 
   // A core lists the sources, and works out the offsets, for at most one batch. Scalar code lists
-  // them for counts past a block's lanes, which a mean of half that suggests.
+  // them for counts past a block's lanes, which a mean of half that suggests, and for groups whose
+  // copies exceed a tile.
   const auto rows = static_cast<double>(plan.rows);
   const double batches = static_cast<double>(plan.batches) / plan.outputs.cores;
   const double listed = std::min(batches, 1.0);
-  const bool is_walked = plan.total / plan.rows >= kBlockLanes / 2;
-  const uint64_t gathered_lanes = plan.row_bytes / plan.lane_bytes;
+  const double mean = static_cast<double>(plan.total) / rows;
+  const bool is_walked = 2 * mean >= kBlockLanes ||
+                         mean * static_cast<double>(kCountGroup * gathered_lanes) > kTileLanes;
   const double gathering = std::min(kFindStart, kListRow * rows) +
                            listed * rows * (is_walked ? kWalkRow : kListRow) +
                            (batches + (gathered_lanes > 1 ? listed : 0)) * kGatherLane *
@@ -65,7 +76,8 @@ uint32_t MostSpread(const Plan& plan) {
       CeilDiv(plan.batches * plan.slices.cores, std::max(plan.outputs.cores, plan.slices.cores)));
   if (gathering <= slices * kSpreadSlice) return 0;
   const double slice_rows = std::min<double>(plan.slices.tile, rows);
-  const double slot_lanes = (gathering / slices - kSpreadSlice) / kSpreadLane / slice_rows;
+  const double per_row = (gathering / slices - kSpreadSlice) / slice_rows;
+  const double slot_lanes = std::min(per_row / kSpreadLane, std::sqrt(per_row / kListedLane));
   const auto affordable = static_cast<uint32_t>(std::min<double>(slot_lanes, kMostSlotLanes));
   return RoundDown(affordable, kBlockLanes) / lanes;
 }

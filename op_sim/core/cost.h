@@ -31,6 +31,9 @@ constexpr double kScalarUbRead = 33;
 // ASSUMED: no source gives these.
 
 constexpr double kScalarSetting = 1;
+// TransDataTo5HD's address registers hold packed block numbers, as CANN's wrapper shows. So each
+// address is worked out, shifted and put in its place.
+constexpr double kListedAddress = 3;
 constexpr double kScalarUbWrite = 10;
 constexpr double kScalarCacheHit = 3;
 constexpr double kVectorStart = 2;

@@ -22,16 +22,12 @@ void TransposeMatrix(Span to, Span from, uint64_t rows, uint64_t columns, uint32
                  : transpose(uint32_t{});
 }
 
-// A group of banks serves one block a cycle.
+// A group of banks serves one block a cycle. The manual spares no block that is listed again.
 double CyclesToReach(const BlockList& blocks) {
   uint32_t in_group[cost::kBankGroups] = {};
   uint32_t worst = 0;
-  for (uint32_t i = 0; i < kRows; ++i) {
-    const bool repeated = std::any_of(
-        blocks, blocks + i, [&](const Local& other) { return other.address == blocks[i].address; });
-    if (!repeated)
-      worst = std::max(worst, ++in_group[blocks[i].address / a2::kBlockBytes % cost::kBankGroups]);
-  }
+  for (const Local& block : blocks)
+    worst = std::max(worst, ++in_group[block.address / a2::kBlockBytes % cost::kBankGroups]);
   return worst;
 }
 
@@ -127,8 +123,7 @@ void TransposeBlocks(const BlockList& to, const BlockList& from,
       params.repeatTimes * std::max({kTileCycles, CyclesToReach(to), CyclesToReach(from)});
   op.core().machine().journal[op.stamp()].conflict_cycles +=
       cycles - params.repeatTimes * kTileCycles;
-  op.core().pipes.SpendScalar(kRows *
-                              cost::kScalarSetting);  // The address lists go into registers.
+  op.core().pipes.SpendScalar(2 * kRows * cost::kListedAddress);
   op.Retire(cost::kVectorStart + cycles, cost::kVectorLatency);
 }
 

@@ -14,18 +14,27 @@ def counts_up_to(peak, rows, dtype=torch.int64):
     return counts.to(dtype)
 
 
-def ways(shape, repeats, cores=2):
-    """Checks the kernel against torch, and returns its name and those of its instructions."""
+def cost_of(shape, repeats, cores):
+    """Checks the kernel against torch."""
     x = torch.randint(256, shape, dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
     expected = x.repeat_interleave(repeats, 1)
     with hans_npu.simulate("Ascend910B1", cores) as simulation:
         out = torch.ops.hans.repeat_interleave(x, repeats, 1, expected.shape[1])
     assert torch.equal(out, expected)
     assert simulation.cost.warnings == []
-    return {simulation.cost.name, *(line.instruction for line in simulation.cost.lines)}
+    return simulation.cost
 
 
-@pytest.mark.parametrize("row_bytes", [*range(1, 17), 31, 62, 124])
+def names_in(cost):
+    return {cost.name, *(line.instruction for line in cost.lines)}
+
+
+def ways(shape, repeats, cores=2):
+    """The names of the kernel and of its instructions."""
+    return names_in(cost_of(shape, repeats, cores))
+
+
+@pytest.mark.parametrize("row_bytes", [*range(1, 17), 31, 62, 108])
 def test_every_narrow_width_is_spread(row_bytes):
     for count in (1, 3, 4):
         assert SPREADS in ways((1, 4500 + count, row_bytes), count)
@@ -40,12 +49,18 @@ def test_rows_that_end_around_a_strip_or_a_tile(rows, row_bytes):
     assert SPREADS in ways((1, 2048 + rows, row_bytes), counts_up_to(16, 2048 + rows), cores=1)
 
 
-@pytest.mark.parametrize(("row_bytes", "most"), [(1, 1024), (3, 341), (16, 128), (124, 16)])
+@pytest.mark.parametrize(("row_bytes", "most"), [(3, 341), (31, 33)])
 def test_the_greatest_count_that_fits_a_slot(row_bytes, most):
-    assert SPREADS in ways((1, 37, row_bytes), most)
-    assert SPREADS not in ways((1, 37, row_bytes), most + 1)
-    assert SPREADS in ways((1, 300, row_bytes), counts_up_to(most, 300), cores=1)
-    assert SPREADS not in ways((1, 300, row_bytes), counts_up_to(most + 1, 300), cores=1)
+    assert SPREADS in ways((1, 100, row_bytes), torch.full((100,), most), cores=1)
+    assert SPREADS not in ways((1, 100, row_bytes), torch.full((100,), most + 1), cores=1)
+
+
+@pytest.mark.parametrize(("row_bytes", "most"), [(1, 440), (3, 146), (16, 27), (124, 3)])
+def test_one_count_is_spread_until_gathering_is_as_quick(row_bytes, most):
+    shape = (1, 100_000 // (row_bytes * most), row_bytes)
+    spread, gathered = (cost_of(shape, count, cores=1) for count in (most, most + 1))
+    assert SPREADS in names_in(spread) - names_in(gathered)
+    assert spread.cycles / most == pytest.approx(gathered.cycles / (most + 1), rel=0.5)
 
 
 @pytest.mark.parametrize("row_bytes", [1, 2, 7])

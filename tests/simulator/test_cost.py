@@ -43,6 +43,12 @@ def test_block_strides_conflict_as_documented(stride, cycles):
     assert line.conflict_cycles == 4 * (cycles - 1)
 
 
+@pytest.mark.parametrize(("pitch", "cycles"), [(1, 2), (4, 4), (0, 16)])
+def test_listed_blocks_conflict_even_with_themselves(pitch, cycles):
+    cost = cost_of("transpose_blocks", code(np.uint16), 1, pitch, 3, 16, 1)
+    assert line_of(cost, "TransDataTo5HD").conflict_cycles == 3 * (cycles - 2)
+
+
 def test_operands_in_the_same_banks_conflict():
     assert line_of(cost_of("add", code(np.int32), 640), "Add").conflict_cycles == 20
 

@@ -19,7 +19,9 @@ class SpreadRows {
 
   // Each slot has a tile's rows, and then their counts.
   using Inputs = Region<uint8_t, 2 * (kInputBytes + kCountWords * sizeof(int32_t)), Patterns::Map>;
-  using Transposed = Region<uint16_t, kStrips * kMostStripInputLanes, Inputs>;
+  // The last slot's spare lanes read up to a square past its row.
+  static constexpr uint32_t kTransposedBlocks = kMostStripInputLanes + kSquareSide;
+  using Transposed = Region<uint16_t, kTransposedBlocks * kStrips, Inputs>;
 
  public:
   // Writes the copies of `rows`, numbered through all batches, from row `position` of the output.
@@ -30,6 +32,7 @@ class SpreadRows {
     SpreadRows spread(ub, x, counts, plan, peak, rows);
     spread.RequestNext();
     spread.RequestNext();
+    spread.ListSources();
     const Slots& slots = spread.slots_;
     const auto most =
         static_cast<uint32_t>(Lesser<uint64_t>(slots.TileRows(), rows.end - rows.begin));
@@ -107,20 +110,28 @@ class SpreadRows {
     AscendC::PipeBarrier<PIPE_V>();
   }
 
+  // Once, since doing it for every tile would take scalar code longer than the vector unit's work.
+  // Spare lanes get blocks of their own: one that is listed again may wait for its group of banks.
+  __aicore__ inline void ListSources() {
+    const uint32_t row_blocks = slots_.rows * slots_.row_lanes;
+    uint32_t listed = 0;
+    for (uint32_t row = 0; row < row_blocks; row += slots_.row_lanes) {
+      for (uint32_t copy = 0; copy < slots_.copies; ++copy) {
+        for (uint32_t block = row; block < row + slots_.row_lanes; ++block)
+          sources_[listed++] = static_cast<uint16_t>(block * a2::kBlockBytes);
+      }
+    }
+    for (uint32_t block = row_blocks; listed % kSquareSide != 0; ++block)
+      sources_[listed++] = static_cast<uint16_t>(block * a2::kBlockBytes);
+  }
+
   // Each call makes the same block of every slot.
   __aicore__ inline void FillSlots(const LocalTensor<uint16_t>& tile) const {
     const uint64_t first = AddressOf(transposed_);
-    uint32_t row = 0, copy = 0, lane = 0;
     Square from, to;
     for (uint32_t block = 0; block < slots_.blocks; ++block) {
-      for (uint64_t& source : from) {
-        source = first + (row * slots_.row_lanes + lane) * a2::kBlockBytes;
-        if (++lane < slots_.row_lanes) continue;
-        lane = 0;
-        if (++copy < slots_.copies || row + 1 == slots_.rows) continue;
-        copy = 0;
-        ++row;
-      }
+      for (uint32_t i = 0; i < kSquareSide; ++i)
+        from[i] = first + sources_[block * kSquareSide + i];
       ListBlocks(to, tile[block * kWordBits], slots_.pitch);
       TransposeSquares(to, slots_.blocks, from, slots_.rows * slots_.row_lanes, slots_.per_strip);
     }
@@ -135,6 +146,7 @@ class SpreadRows {
   uint32_t input_pitch_;  // In blocks.
   InputRing<uint8_t> inputs_;
   LocalTensor<uint16_t> transposed_;
+  uint16_t sources_[kMostSlotLanes];  // For each lane of a slot, an offset in transposed_.
 };
 
 }  // namespace hans_npu::repeat
