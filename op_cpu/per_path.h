@@ -18,6 +18,11 @@
 #define HANS_NPU_512_BITS
 #endif
 
+// A compiler that ships this header has an assembler that knows AMX and AVX-512's bf16 products.
+#if defined(HANS_NPU_PATH_AVX512) && __has_include(<amxtileintrin.h>)
+#define HANS_NPU_BFLOAT16_UNITS
+#endif
+
 #if defined(HANS_NPU_PATH_AVX2) || defined(HANS_NPU_512_BITS)
 // GCC 12 warns about the vectors that its own intrinsics leave undefined on purpose.
 #pragma GCC diagnostic push
@@ -37,8 +42,14 @@
 #define HANS_NPU_PATH_FEATURES \
   "avx2,fma,f16c,bmi,bmi2,lzcnt,popcnt,avx512f,avx512bw,avx512vl,avx512dq"
 #elif defined(HANS_NPU_PATH_AVX512)
-#define HANS_NPU_PATH_FEATURES \
-  "avx2,fma,f16c,bmi,bmi2,lzcnt,popcnt,avx512f,avx512bw,avx512vl,avx512dq,avx512vbmi,avx512vbmi2"
+// A file may define this first, and then checks at run time that the processor has them.
+#if !defined(HANS_NPU_MORE_FEATURES) || !defined(HANS_NPU_BFLOAT16_UNITS)
+#undef HANS_NPU_MORE_FEATURES
+#define HANS_NPU_MORE_FEATURES
+#endif
+#define HANS_NPU_PATH_FEATURES                                                         \
+  "avx2,fma,f16c,bmi,bmi2,lzcnt,popcnt,avx512f,avx512bw,avx512vl,avx512dq,avx512vbmi," \
+  "avx512vbmi2" HANS_NPU_MORE_FEATURES
 #endif
 
 #define HANS_NPU_PRAGMA_TEXT(...) _Pragma(#__VA_ARGS__)

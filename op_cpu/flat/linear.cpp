@@ -11,28 +11,33 @@
 namespace hans_npu::cpu::flat {
 namespace {
 
-// With fewer rows of x, the vector unit keeps up with memory and starts sooner.
-constexpr uint64_t kLeastMatrixBatch = 3;
+// With fewer rows of x, fp32 multiply-adds keep up with memory.
+constexpr uint64_t kLeastBfloat16Batch = 3;
 constexpr uint64_t kMostVectorBatch = 16;
-// The matrix unit beats panels and a GEMM at any batch.
-constexpr uint64_t kMostMatrixBatch = UINT32_MAX;
+// A unit for bf16 beats panels and a GEMM at any batch.
+constexpr uint64_t kMostBfloat16Batch = UINT32_MAX;
 // Less than this is not worth another thread's while.
 constexpr uint64_t kLeastTaskValues = uint64_t{32} << 10;
 // More tasks than threads even out the work, but each must start its prefetching afresh.
 constexpr uint64_t kMostTaskValues = uint64_t{2} << 20;
 constexpr uint64_t kTaskRowsMultiple = 2 * kBandRows;
 
-// Chosen once for a call, during which another thread may change the path.
-class Multipliers {
- public:
-  const Multiplier& For(const Group& group) const {
-    return matrix_ != nullptr && group.batch >= kLeastMatrixBatch ? *matrix_ : vector_;
-  }
+const Multiplier* Bfloat16Unit(uint64_t batch) {
+  const Multiplier* const matrix = MatrixUnit();
+  return matrix != nullptr ? matrix : PairUnit(batch);
+}
 
- private:
-  const Multiplier* matrix_ = MatrixUnit();
-  const Multiplier& vector_ = HANS_NPU_DISPATCH(flat, kVectorUnit);
-};
+// Chosen once for a call, during which another thread may change the path.
+std::vector<const Multiplier*> MultipliersFor(const std::vector<Group>& groups) {
+  std::vector<const Multiplier*> chosen;
+  chosen.reserve(groups.size());
+  for (const Group& group : groups) {
+    const Multiplier* unit =
+        group.batch >= kLeastBfloat16Batch ? Bfloat16Unit(group.batch) : nullptr;
+    chosen.push_back(unit != nullptr ? unit : &HANS_NPU_DISPATCH(flat, kVectorUnit));
+  }
+  return chosen;
+}
 
 struct BlockOfX {
   const Multiplier& multiplier;
@@ -42,14 +47,15 @@ struct BlockOfX {
 };
 
 // Returns where each group's blocks start.
-std::vector<uint64_t> PrepareX(const Layout& layout, const Multipliers& multipliers,
+std::vector<uint64_t> PrepareX(const Layout& layout,
+                               const std::vector<const Multiplier*>& multipliers,
                                const std::vector<Group>& groups, Bytes x, Lines<uint8_t>& prepared,
                                int threads) {
   std::vector<uint64_t> starts;
   std::vector<BlockOfX> blocks;
   uint64_t bytes = 0;
   for (const Group& group : groups) {
-    const Multiplier& multiplier = multipliers.For(group);
+    const Multiplier& multiplier = *multipliers[starts.size()];
     starts.push_back(bytes);
     const uint64_t end = group.first_x_row + group.batch;
     for (uint64_t first = group.first_x_row; first < end; first += multiplier.block_rows) {
@@ -77,7 +83,9 @@ uint64_t RowsOfTask(uint64_t groups, uint64_t width, uint64_t columns, int threa
 
 }  // namespace
 
-uint64_t MostFusedBatch() { return MatrixUnit() != nullptr ? kMostMatrixBatch : kMostVectorBatch; }
+uint64_t MostFusedBatch() {
+  return Bfloat16Unit(kMostBfloat16Batch) != nullptr ? kMostBfloat16Batch : kMostVectorBatch;
+}
 
 void Linear(Bytes stream_bytes, uint64_t width, uint64_t columns, Bytes sizes, uint64_t batch,
             Bytes x, Bytes bias, Bytes out, int threads) {
@@ -91,7 +99,7 @@ void Linear(Bytes stream_bytes, uint64_t width, uint64_t columns, Bytes sizes, u
   ZeroPadding(groups, width * kValueBytes, out);
   if (out.size == 0 || groups.empty()) return;
 
-  const Multipliers multipliers;
+  const std::vector<const Multiplier*> multipliers = MultipliersFor(groups);
   Lines<uint8_t> prepared;
   const std::vector<uint64_t> starts =
       PrepareX(stream.layout(), multipliers, groups, x, prepared, threads);
@@ -107,7 +115,8 @@ void Linear(Bytes stream_bytes, uint64_t width, uint64_t columns, Bytes sizes, u
                              bias.size == 0 ? nullptr : bias.data + weight_rows.first * kValueBytes,
                              out.data + group.first_x_row * width * kValueBytes};
     const uint64_t first = weight_rows.first + task % group_tasks * task_rows;
-    multipliers.For(group).multiply(product, {first, Lesser(first + task_rows, weight_rows.end)});
+    multipliers[task / group_tasks]->multiply(product,
+                                              {first, Lesser(first + task_rows, weight_rows.end)});
   });
 }
 

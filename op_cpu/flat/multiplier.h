@@ -1,4 +1,4 @@
-// What multiplies rows of x by rows of a flat weight: the vector unit, or Intel's matrix unit.
+// What multiplies rows of x by rows of a flat weight: fp32 multiply-adds, or a unit for bf16.
 #pragma once
 
 #include <cstdint>
@@ -41,5 +41,7 @@ HANS_NPU_DECLARE_PER_PATH(extern const Multiplier kVectorUnit;)
 
 // Null unless the active path is the widest, the processor has AMX, and Linux lets us use it.
 const Multiplier* MatrixUnit();
+// Null unless the active path is the widest, and the processor has AVX512_BF16.
+const Multiplier* PairUnit(uint64_t batch);
 
 }  // namespace hans_npu::cpu::flat
