@@ -12,6 +12,14 @@
 
 namespace hans_npu::cpu::flat {
 
+// A Zen 5 gains nothing from strands in separate pages, and loses an eighth by the distance.
+inline int64_t StrandBytes() {
+#if defined(__x86_64__)
+  if (__builtin_cpu_is("amd")) return 1024;
+#endif
+  return 8192;
+}
+
 class Ahead {
  public:
   // Asks for nothing.
@@ -19,8 +27,9 @@ class Ahead {
 
   Ahead(const Stream& stream, Run pieces)
       : next_(RoundDown(Address(stream, pieces.first), kCacheLineBytes)),
-        end_(Address(stream, pieces.end)) {
-    Advance(kStrands * kStrandBytes + kTileBytes);
+        end_(Address(stream, pieces.end)),
+        most_lines_(StrandBytes() / kCacheLineBytes) {
+    Advance(kStepBytes * most_lines_ + kTileBytes);
   }
 
   // The reader has taken so many more bytes.
@@ -34,7 +43,6 @@ class Ahead {
   }
 
  private:
-  static constexpr int64_t kStrandBytes = 8192;
   // So that a whole tile's row takes one step.
   static constexpr int64_t kStepBytes = int64_t{kTileSlabs} * kSlabRowBytes;
   static constexpr int64_t kStrands = kStepBytes / kCacheLineBytes;
@@ -51,8 +59,7 @@ class Ahead {
       next_ += (kStrands - 1) * strand_bytes_;
       strand_bytes_ = 0;
       if (next_ >= end_) return;
-      left_in_strand_ =
-          Lesser<int64_t>(CeilDiv(end_ - next_, kStepBytes), kStrandBytes / kCacheLineBytes);
+      left_in_strand_ = Lesser<int64_t>(CeilDiv(end_ - next_, kStepBytes), most_lines_);
       strand_bytes_ = left_in_strand_ * kCacheLineBytes;
     }
 #pragma GCC unroll 6
@@ -65,6 +72,7 @@ class Ahead {
 
   uintptr_t next_ = 0;
   uintptr_t end_ = 0;
+  int64_t most_lines_ = 0;  // Of a strand.
   int64_t strand_bytes_ = 0;
   int64_t left_in_strand_ = 0;
   int64_t owed_ = 0;

@@ -1,4 +1,5 @@
 // The product with AVX-512's dot product of bf16 pairs, which does two fp32 multiply-adds' work.
+// It serves both registers.h, for a few rows of x, and pairs.h.
 #define HANS_NPU_MORE_FEATURES ",avx512bf16"
 
 #include "op_cpu/flat/multiplier.h"

@@ -19,7 +19,7 @@ def layer(batch, rows, columns, kind="mixed"):
 
 @pytest.mark.parametrize("kind", FINITE_KINDS)
 @given(
-    st.sampled_from([0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 16, 17, 33, 50, 150]),
+    st.sampled_from([0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 16, 17, 33, 50, 150, 300]),
     st.sampled_from([0, 1, 15, 16, 17, 48, 70]),
     st.sampled_from([0, 1, 63, 64, 100, 256, 576, 1031]),
     st.booleans(),
@@ -62,7 +62,7 @@ def test_on_every_backend(backend, exact):
     assert not exact or torch.equal(result, F.linear(there[0], weight.to(backend.device), there[2]))
 
 
-@pytest.mark.parametrize("batch", [1, 5])
+@pytest.mark.parametrize("batch", [1, 5, 20])
 @pytest.mark.parametrize("columns", [33, 64, 300])
 def test_special_values_stay_in_their_rows(cpu_path, batch, columns):
     weight = torch.ones(20, columns, dtype=torch.bfloat16)
