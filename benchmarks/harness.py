@@ -4,9 +4,9 @@ import contextlib
 import ctypes
 import multiprocessing
 import os
-import platform
 import re
 import statistics
+import subprocess
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -20,7 +20,12 @@ Result = TypeVar("Result")
 
 def describe_machine() -> str:
     capability = torch.backends.cpu.get_cpu_capability()
-    return f"{platform.machine()} ({capability}), {os.cpu_count()} cores, torch {torch.__version__}"
+    # A virtual machine may hide all of the name but the maker's, so the numbers follow it.
+    fields = subprocess.run(["lscpu"], capture_output=True, text=True, check=True).stdout
+    processor = re.findall(r"^ *(?:Model name|CPU family|Model): +(.*)", fields, re.M)
+    return (
+        f"{'/'.join(processor)} ({capability}), {os.cpu_count()} cores, torch {torch.__version__}"
+    )
 
 
 @contextlib.contextmanager

@@ -106,8 +106,9 @@ def _repeat_interleave(device: str) -> None:
 
 def _sort(device: str) -> None:
     random = np.random.default_rng(0)
-    for shape in ((9, 100), (20_000,)):
-        x = random.integers(-500, 500, shape).astype(np.float32)
+    for shape, dtype in (((9, 100), np.float16), ((20_000,), np.float32)):
+        x = random.integers(-500, 500, shape).astype(dtype)
+        x[..., :2] = np.inf, -np.inf  # A cast that saturates would lose them.
         values, indices = torch.ops.hans.sort(_on(device, x))
         expected_values, expected_indices = reference.sort.sort(x)
         _require_same("values", values, expected_values)
