@@ -97,7 +97,7 @@ def test_a_save_replaces_the_last_only_when_it_finishes(tmp_path, monkeypatch):
     assert sorted(path.suffix for path in tmp_path.iterdir()) == [".hans", ".index", ".txt"]
 
 
-def test_any_flipped_bit_or_cut_is_refused(tmp_path):
+def test_any_flipped_bit_or_cut_is_refused(tmp_path, caplog):
     save(sample_state(), tmp_path)
     for path in tmp_path.iterdir():
         good = path.read_bytes()
@@ -106,8 +106,10 @@ def test_any_flipped_bit_or_cut_is_refused(tmp_path):
         ]
         for bad in (*flips, good[:-1], good + b"\0", b""):
             path.write_bytes(bad)
-            with refusal(path.name):
+            caplog.clear()
+            with refusal(None) as refused:
                 rebuilt(tmp_path)
+            assert path.name in str(refused.value) + caplog.text
         path.write_bytes(good)
 
 

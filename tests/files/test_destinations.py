@@ -179,16 +179,16 @@ def test_a_folder_filled_in_place_ends_as_the_old_or_the_new(home, model, rename
     new = contents(compress_path(model, home / "other").output)
 
     def stopped():
-        real, left = os.rename, iter(range(renames))
+        real, left = Path.rename, iter(range(renames))
 
         def rename(*paths):
             if next(left, None) is None:
-                os.rename = real
+                Path.rename = real
                 os.kill(os.getpid(), stop)
-            real(*paths)
+            return real(*paths)
 
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        os.rename = rename
+        Path.rename = rename
         os.chdir(small)
         with pytest.raises(KeyboardInterrupt):
             compress_path(model, small, force=True)

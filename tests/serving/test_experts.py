@@ -118,6 +118,7 @@ def test_gradients_pass_through_them(family, exact):
         pytest.param("mixtral", False, "inductor", marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.skipif(torch.__version__ < "2.11", reason="transformers' plain experts do not either")
 def test_they_compile_whole(family, exact, compiler):
     torch.compiler.reset()
     plain = plain_model(family)

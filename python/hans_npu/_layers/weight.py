@@ -294,8 +294,10 @@ class CompressedWeight(Encoded):
         """
         offset = int(self.storage_offset()) * self.itemsize
         # accelerate holds the entries that it offloads for good, and only tells them apart.
+        # On torch 2.10, transformers checks the alignment of such an entry's experts.
         caller = sys._getframe(1).f_globals.get("__name__", "")
-        if self._is_entry() and not caller.startswith("accelerate."):
+        only_compares = caller.startswith(("accelerate.", "transformers.integrations.moe"))
+        if self._is_entry() and not only_compares:
             return address(self._borrow()) + offset
         return loans.Pointer(self._stored, self.usage.transposed, offset)
 

@@ -3,6 +3,7 @@
 import dataclasses
 import io
 import itertools
+import logging
 import os
 import pickle
 import zipfile
@@ -47,7 +48,12 @@ class CompressedReader(Folder, StorageReader):
 
     def read_metadata(self) -> Metadata:
         """Read and verify the index."""
-        index, checksum = _index.read(self.path)
+        try:
+            index, checksum = _index.read(self.path)
+        except Exception as error:
+            if torch.__version__ < "2.13":  # Its load drops this, and says "metadata is None".
+                logging.getLogger(__name__).error("%s", error)
+            raise
         described = {name: _described(entry) for name, entry in index.entries.items()}
         return Metadata(described, planner_data=index.paths, storage_data=(index, checksum))
 
