@@ -61,6 +61,8 @@ SHARING = {
 
 @pytest.mark.parametrize("way", SHARING)
 def test_memory_that_left_is_shared_both_ways_until_it_is_dropped(layers, way):
+    if way == "dlpack" and not np.from_dlpack(torch.zeros(1)).flags.writeable:
+        pytest.skip("this NumPy cannot write through DLPack, even to a plain tensor")
     rows = [SHARING[way](each) for each in layers]
     for each, row in zip(layers, rows, strict=True):
         each.weight.mul_(2)
