@@ -127,6 +127,6 @@ def test_the_integrations_refuse_what_is_below_the_lowest_versions():
 
 
 def test_the_stable_vllm_ascend_can_be_installed_beside_us():
-    # The exact pins in the metadata of vllm-ascend 0.23.0.
-    pins = {"torch": (2, 10, 0), "torch-npu": (2, 10, 0), "transformers": (5, 5, 4)}
+    # What vllm-ascend 0.23.0 pins, of the packages that we need for it.
+    pins = {"torch": (2, 10, 0), "transformers": (5, 5, 4)}
     assert all(lowest(name) <= version for name, version in pins.items())
