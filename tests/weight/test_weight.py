@@ -3,6 +3,7 @@ import copy
 import io
 import pickle
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -164,6 +165,43 @@ def test_it_can_be_trained_through_after_a_change_in_inference_mode(layers, chan
             change(each)
         each(x).sum().backward()
     assert_near(inputs[0].grad, inputs[1].grad)
+
+
+@pytest.mark.parametrize("exact", [False, True])
+@pytest.mark.parametrize("shape", [(128,), (3, 128), (3, 1, 128)])
+def test_its_product_can_be_changed_in_place_under_autograd(layers, exact, shape):
+    hans_npu.compress_model(layers[0], exact, codec=layers[0].weight.stored.codec)
+    inputs = [torch.ones(shape, dtype=X.dtype, requires_grad=True) for _ in layers]
+    for each, x in zip(layers, inputs, strict=True):
+        each(x).mul_(2).sum().backward()
+    assert_near(inputs[0].grad, inputs[1].grad)
+
+
+LAYOUTS = {
+    "sparse": lambda m: m(X.to_sparse()),
+    "sparse mm": lambda m: torch.mm(X.to_sparse(), m.weight.T),
+    "nested": lambda m: torch.cat(m(torch.nested.nested_tensor([X, X[:2]])).unbind()),
+    "jagged": lambda m: m(torch.nested.nested_tensor([X, X[:2]], layout=torch.jagged)).values(),
+}
+
+
+@pytest.mark.filterwarnings("ignore:The PyTorch API of nested")
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_it_multiplies_an_input_of_any_layout(layers, layout, mode):
+    with mode():
+        assert_near(*map(LAYOUTS[layout], layers))
+
+
+def test_threads_that_write_different_rows_lose_nothing(pair):
+    def write(weight, row):
+        for _ in range(10):
+            weight[row].add_(1)
+
+    for weight in pair:
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(write, [weight] * 4, range(4)))
+    assert same_bits(*pair)
 
 
 TRANSFORMS = {

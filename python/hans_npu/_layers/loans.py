@@ -5,6 +5,7 @@ changes in that memory, and every write to the weight goes there too.
 """
 
 import functools
+import os
 import threading
 import warnings
 import weakref
@@ -19,7 +20,9 @@ from hans_npu.compressed import CompressedTensor
 
 # By the id of the CompressedTensor. Nearly always empty, which a layer's call can see at no cost.
 outstanding: dict[int, "_Loan"] = {}
-_lock = threading.RLock()
+# Held by whatever changes a loan or a stream. No thread of a child would release it.
+lock = threading.RLock()
+os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
 
 
 class _Loan:
@@ -63,7 +66,7 @@ class _Loan:
             self.seen = now
 
     def _end(self, key: int) -> None:
-        with _lock:
+        with lock:
             try:
                 self.settle()
             finally:
@@ -86,20 +89,20 @@ def is_lent(stored: CompressedTensor) -> bool:
 
 def borrow(stored: CompressedTensor, transposed: bool) -> torch.Tensor:
     """The whole weight, in the same memory for all who hold it at one time."""
-    with _lock:
+    with lock:
         loan = outstanding[id(stored)] = _loan_of(stored) or _Loan(stored, transposed)
         return loan.lend()
 
 
 def settle(stored: CompressedTensor) -> None:
     """Bring into the stream whatever borrowers have written."""
-    with _lock:
+    with lock:
         if loan := _loan_of(stored):
             loan.settle()
 
 
 def write(stored: CompressedTensor, transposed: bool, values: torch.Tensor) -> None:
-    with _lock:
+    with lock:
         contents.rewrite(stored, transposed, values)
         if loan := _loan_of(stored):
             copy_bits(loan.values, values)
@@ -121,7 +124,7 @@ class Pointer:
     def __index__(self) -> int:
         if (stored := self._stored()) is None:
             raise RuntimeError("this pointer is to a compressed weight that no longer exists")
-        with _lock:
+        with lock:
             whole = borrow(stored, self._transposed)
             if not (loan := outstanding[id(stored)]).is_for_good:
                 loan.is_for_good = True

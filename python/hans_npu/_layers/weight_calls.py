@@ -19,12 +19,13 @@ from hans_npu._layers import loans
 from hans_npu._layers.linear import Product
 from hans_npu._layers.step import step_status
 from hans_npu._runtime.backend import kernels_for
-from hans_npu._runtime.memory import Encoded, has_memory
+from hans_npu._runtime.memory import Encoded, has_memory, is_strided
 
 
 def _multiply(x: Any, weight: Any, bias: Any, transposed: bool) -> torch.Tensor | None:
     if (
         type(x) is not torch.Tensor
+        or not is_strided(x)
         or not isinstance(weight, Encoded)
         or _len_torch_dispatch_stack()
         or _are_functorch_transforms_active()

@@ -1,5 +1,6 @@
 """Every torch operator on a compressed weight: it gives what a plain tensor gives, or refuses."""
 
+import contextlib
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +10,7 @@ from torch._C import DispatchKey, _dispatch_has_kernel_for_dispatch_key
 from torch.utils import _pytree as pytree
 
 from hans_npu._layers import contents, loans, weight_products
-from hans_npu._runtime.memory import Encoded, has_memory, is_lazy
+from hans_npu._runtime.memory import Encoded, has_memory, is_lazy, is_strided
 from hans_npu.compressed import CompressedTensor
 from hans_npu.ops.dense_linear import DTYPES
 
@@ -56,6 +57,8 @@ def _is_composite(name: str) -> bool:
 
 
 def _in_parts(func: Operator, *args: Any, **kwargs: Any) -> Any:
+    if any(isinstance(x, torch.Tensor) and not is_strided(x) for x in args):
+        return _on_decoded(func, *args, **kwargs)  # Its layout may have a kernel of its own.
     # Not `decompose`, which prefers the compiler's Python versions, whose bits can differ.
     return func._op_dk(DispatchKey.CompositeImplicitAutograd, *args, **kwargs)
 
@@ -78,7 +81,7 @@ def _view(func: Operator, weight: Any, *args: Any, **kwargs: Any) -> Any:
     whole = torch.empty(shape, dtype=ours._stored.dtype, device="meta")
 
     def wrap(view: torch.Tensor) -> torch.Tensor:
-        if is_lazy(view) or view.is_nested or view.layout != torch.strided:
+        if is_lazy(view) or not is_strided(view):
             _refuse(func)
         part = _geometry(view)
         is_whole = view.dtype == whole.dtype and part == _geometry(whole)
@@ -155,10 +158,12 @@ def _on_decoded(func: Operator, *args: Any, **kwargs: Any) -> Any:
     written = {x._stored: x for x in _written(func, args, kwargs)}
     # These can read a view's storage outside the view.
     reaching = _weights_in(args) if "as_strided" in func.name() else []
-    wholes = {x._stored: x.whole() for x in (*written.values(), *reaching)}
-    result = _call(func, args, kwargs, wholes)
-    for stored, weight in written.items():
-        loans.write(stored, weight.usage.transposed, wholes[stored])
+    # Threads that write different rows each store the whole, and would undo one another's work.
+    with loans.lock if written else contextlib.nullcontext():
+        wholes = {x._stored: x.whole() for x in (*written.values(), *reaching)}
+        result = _call(func, args, kwargs, wholes)
+        for stored, weight in written.items():
+            loans.write(stored, weight.usage.transposed, wholes[stored])
     return result
 
 

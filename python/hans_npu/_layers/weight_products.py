@@ -12,7 +12,7 @@ import torch
 from hans_npu._layers import contents
 from hans_npu._layers.linear import grouped_linear, linear
 from hans_npu._layers.step import step_status
-from hans_npu._runtime.memory import Encoded, has_memory
+from hans_npu._runtime.memory import Encoded, has_memory, is_strided
 from hans_npu.ops.dense_linear import DTYPES
 
 Result = torch.Tensor | None
@@ -25,6 +25,7 @@ def _can_multiply(x: torch.Tensor, weight: Any) -> bool:
     return (
         isinstance(weight, Encoded)
         and not isinstance(x, Encoded)
+        and is_strided(x)
         and x.dtype == weight.dtype == weight._stored.dtype  # type: ignore[attr-defined]
         and x.dtype in DTYPES
         and x.device == weight.device

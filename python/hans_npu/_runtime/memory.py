@@ -105,6 +105,11 @@ def as_integers(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.view(_INTEGERS[tensor.itemsize])
 
 
+def is_strided(tensor: torch.Tensor) -> bool:
+    """Whether it has one size and stride for each dimension, unlike a sparse or nested tensor."""
+    return tensor.layout == torch.strided and not tensor.is_nested
+
+
 def is_lazy(tensor: torch.Tensor) -> bool:
     """Whether a conjugation or negation that its memory does not show is pending."""
     return tensor.is_conj() or tensor.is_neg()
@@ -153,7 +158,7 @@ def _extent(tensor: torch.Tensor) -> int:
 
 
 def _refusal(name: str, tensor: torch.Tensor) -> Exception:
-    if tensor.layout != torch.strided or tensor.is_nested:
+    if not is_strided(tensor):
         return ValueError(f"{name} is sparse or nested: make it dense first")
     if tensor.is_quantized:
         return ValueError(f"{name} is {tensor.dtype}: pass its int_repr(), or dequantize it")

@@ -11,9 +11,17 @@ import torch
 from torch.autograd import forward_ad
 
 
-def run_below_autograd(operator: Callable[..., Any], *arguments: Any) -> Any:
+def _run_below_autograd(operator: Callable[..., Any], *arguments: Any) -> Any:
     with torch._C._AutoDispatchBelowAutograd():
         return operator(*arguments)
+
+
+def run_forward(operator: Callable[..., Any], *arguments: Any) -> Any:
+    """For a `Function`. Autograd would forbid writing to a result that is a view, as ReLU may."""
+    result = _run_below_autograd(operator, *arguments)
+    if isinstance(result, torch.Tensor):
+        return result.detach()
+    return tuple(x.detach() for x in result)
 
 
 def _needs_derivative(value: Any) -> bool:
@@ -42,6 +50,6 @@ def differentiate(
         bound = functools.partial(operator, **keywords) if keywords else operator
         if any(map(_needs_derivative, arguments)):
             return function.apply(bound, *extras, *arguments, *defaults[len(arguments) :])
-        return run_below_autograd(bound, *arguments)
+        return _run_below_autograd(bound, *arguments)
 
     torch.library.impl(operator.name(), "Autograd", dispatch)

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from hans_npu.ops import _panels
-from hans_npu.ops._autograd import run_below_autograd
+from hans_npu.ops._autograd import run_forward
 from hans_npu.ops._groups import chosen_groups
 from hans_npu.ops._reader import Reader, Weight
 
@@ -16,7 +16,7 @@ class Linear(torch.autograd.Function):
 
     @staticmethod
     def forward(operator: Any, reader: Reader, *arguments: Any) -> torch.Tensor:
-        return run_below_autograd(operator, *arguments)
+        return run_forward(operator, *arguments)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:

@@ -9,7 +9,7 @@ import torch
 
 from hans_npu import _core
 from hans_npu._runtime.backend import KernelBackend, kernels_for
-from hans_npu.ops._autograd import differentiate, run_below_autograd
+from hans_npu.ops._autograd import differentiate, run_forward
 from hans_npu.ops._library import define, require_usable
 
 # The largest K at which K products of -128 and -128 still fit an int32.
@@ -181,7 +181,7 @@ def _gradient(of: torch.Tensor, transposed: bool, x: torch.Tensor, y: torch.Tens
 class _Derivatives(torch.autograd.Function):
     @staticmethod
     def forward(operator: Callable[..., torch.Tensor], *arguments: Any) -> torch.Tensor:
-        return run_below_autograd(operator, *arguments)
+        return run_forward(operator, *arguments)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:

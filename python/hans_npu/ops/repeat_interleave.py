@@ -9,7 +9,7 @@ from hans_npu import _core
 from hans_npu._runtime.backend import KernelBackend, kernels_for
 from hans_npu._runtime.eager import is_constant_on_cpu, nothing_is_watching
 from hans_npu._runtime.memory import empty, packed, require_disjoint, span
-from hans_npu.ops._autograd import differentiate, run_below_autograd
+from hans_npu.ops._autograd import differentiate, run_forward
 from hans_npu.ops._library import define, mark_written, require_status, require_usable
 
 _MAX_SIZE = torch.iinfo(torch.int64).max
@@ -192,7 +192,7 @@ class _Derivative(torch.autograd.Function):
     def forward(
         ctx: Any, operator: Any, x: torch.Tensor, repeats: Any, dim: int | None, size: int | None
     ) -> torch.Tensor:
-        out = run_below_autograd(operator, x, repeats, dim, size)
+        out = run_forward(operator, x, repeats, dim, size)
         ctx.shape, ctx.dim, ctx.axis = x.shape, dim, (dim or 0) % out.dim()
         ctx.rows = x.numel() if dim is None else x.shape[dim]
         ctx.size = out.shape[ctx.axis]

@@ -7,7 +7,7 @@ import torch
 from hans_npu import _core
 from hans_npu._runtime.backend import kernels_for
 from hans_npu._runtime.memory import packed
-from hans_npu.ops._autograd import differentiate, run_below_autograd
+from hans_npu.ops._autograd import differentiate, run_forward
 from hans_npu.ops._library import define, require_usable
 
 _FORMATS = {getattr(torch, name): value for name, value in _core.SortFormat.__members__.items()}
@@ -61,7 +61,7 @@ def _fake(x: torch.Tensor, dim: int = -1, descending: bool = False) -> Sorted:
 class _Derivative(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, operator: Any, x: torch.Tensor, dim: int, descending: bool) -> Sorted:
-        values, indices = run_below_autograd(operator, x, dim, descending)
+        values, indices = run_forward(operator, x, dim, descending)
         ctx.dim = dim
         ctx.mark_non_differentiable(indices)
         ctx.save_for_backward(indices)
