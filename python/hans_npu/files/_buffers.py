@@ -117,7 +117,9 @@ def _tensor_at(
     if not size:
         return torch.empty(shape, dtype=dtype, device="cpu")
     row = torch.frombuffer(memory, dtype=dtype, count=size // dtype.itemsize, offset=at)
-    return row if len(shape) == 1 else row.view(shape)
+    if len(shape) > 1:
+        return row.resize_(*shape)  # In place: a view would be a second tensor.
+    return row if shape else row.view(shape)
 
 
 def _lay_out(sizes: Sequence[int]) -> Iterator[int]:

@@ -127,6 +127,7 @@ class _Pattern(NamedTuple):
     """Containers of one dtype, shape and size differ only in their chunk and its checksum."""
 
     layout: Layout
+    head_bytes: int
     opening: bytes  # The head, up to that checksum.
     seed: int
     stream_header: bytes  # Its layout and its number of words.
@@ -138,24 +139,38 @@ class Decoder:
         self._patterns: dict[tuple[str, tuple[int, ...], int], _Pattern] = {}
 
     def decode(self, entries: Sequence[Entry], stored: Rows, outs: Rows) -> bool:
-        """Verify the containers and fill `outs`. False if one is damaged, or of another codec."""
-        data, heads, jobs = stored.memory.data, self._contents.heads, []
+        """Fill `outs` from the containers. False if one is damaged, or of another codec."""
+        patterns, jobs = [], []
         for entry, start, (address, size), out in zip(
             entries, stored.starts, stored.spans(), outs.spans(), strict=True
         ):
-            name, dtype, shape, _, _ = entry
-            pattern = self._patterns.get((dtype, shape, size))
+            pattern = self._patterns.get((entry.dtype, entry.shape, size))
             if not (pattern := pattern or self._learn(entry, stored.memory[start : start + size])):
                 return False
-            layout, opening, seed, stream_header = pattern
-            at = len(opening) + CHECKSUM_BYTES
+            patterns.append(pattern)
+            at = pattern.head_bytes
+            jobs.append((pattern.layout, (address + at, size - at), 0, out))
+        intact = []
+        # The decoder trusts no byte, so it need not wait for the checksums.
+        _core.dense_decode(
+            jobs,
+            torch.get_num_threads(),
+            lambda: intact.append(self._are_intact(entries, patterns, stored)),
+        )
+        return intact == [True]
+
+    def _are_intact(
+        self, entries: Sequence[Entry], patterns: Sequence[_Pattern], stored: Rows
+    ) -> bool:
+        data, heads = stored.memory.data, self._contents.heads
+        for entry, (_, at, opening, seed, stream_header), start, size in zip(
+            entries, patterns, stored.starts, stored.sizes, strict=True
+        ):
             checksum = xxh3_64_intdigest(data[start + at : start + size], seed)
             head = opening + checksum.to_bytes(CHECKSUM_BYTES, "little")
             front = data[start : start + at + _core.DENSE_HEADER_BYTES].tobytes()
-            if front != head + stream_header or xxh3_64_intdigest(head) != heads[name]:
+            if front != head + stream_header or xxh3_64_intdigest(head) != heads[entry.name]:
                 return False
-            jobs.append((layout, (address + at, size - at), 0, out))
-        _core.dense_decode(jobs, torch.get_num_threads())
         return True
 
     def _learn(self, entry: Entry, row: np.ndarray) -> _Pattern | None:
@@ -168,6 +183,8 @@ class Decoder:
             row[: head.size - CHECKSUM_BYTES],
             payload[: _core.DENSE_HEADER_BYTES],
         )
-        pattern = _Pattern(kind.layout, opening.tobytes(), head.seed, stream_header.tobytes())
+        pattern = _Pattern(
+            kind.layout, head.size, opening.tobytes(), head.seed, stream_header.tobytes()
+        )
         self._patterns[entry.dtype, entry.shape, len(row)] = pattern
         return pattern
