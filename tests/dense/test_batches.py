@@ -26,6 +26,16 @@ def blocks_of(widths, shares, strays, low_bits=0):
     return torch.cat(blocks), table
 
 
+def escaping_at(*places):
+    """(x, table): a block for each slice, which says where its first tier's escapes are."""
+    values, table = tiered(BLOCK, [1, 2], escape=0, strays=0)
+    x = values.repeat(len(places), 1)
+    second_symbols = table[4:7]
+    for block, place in zip(x, places, strict=True):
+        block[place] = second_symbols[torch.arange(len(block[place])) % 3]
+    return x.flatten(), table
+
+
 def decode_on_one_core(stream, count, dtype, first=0):
     status = torch.zeros(1, dtype=torch.int32)
     with hans_npu.simulate(A2, 1):
@@ -65,6 +75,32 @@ def test_any_blocks_go_together(widths, low_bits, blocks, first, cut):
 def test_a_batch_ends_where_ub_does(widths, shares):
     x, table = blocks_of(widths, shares, [5] * 3)
     assert decode_on_one_core(encode(x, table), len(x), x.dtype) == bytes_of(x)
+
+
+@pytest.mark.parametrize("escapes", [256, 512, 768, 8447, 8448, 8449, BLOCK - 1, BLOCK])
+def test_every_entry_of_a_list_is_reached_from_either_place_of_a_pair(escapes):
+    for first in {0, min(1, BLOCK - escapes)}:
+        x, table = escaping_at(slice(first, first + escapes))
+        assert decode_on_one_core(encode(x, table), len(x), x.dtype) == bytes_of(x)
+
+
+def test_two_blocks_whose_escapes_would_just_fill_the_list():
+    x, table = escaping_at(slice(0, BLOCK, 2), slice(0, BLOCK, 2))
+    assert decode_on_one_core(encode(x, table), len(x), x.dtype) == bytes_of(x)
+
+
+@pytest.mark.parametrize(("claimed", "row_byte"), [(0, 0xFF), (BLOCK, 0)])
+def test_a_count_that_is_wrong_by_a_whole_block_is_refused(claimed, row_byte):
+    """The offsets of that many escapes are the same, in 16 bits, as those of none."""
+    x, table = tiered(BLOCK, [2], escape=0.5, strays=1)
+    stream = encode(x, table)
+    section = stream[16 + 8 + 8 :]
+    section[:2] = torch.tensor(list(claimed.to_bytes(2, "little")))
+    rows = section[2:][: 2 * BLOCK // 8]
+    rows.fill_(0xFF - row_byte)
+    assert decode_on_one_core(stream, BLOCK, x.dtype) is not None
+    rows.fill_(row_byte)
+    assert decode_on_one_core(stream, BLOCK, x.dtype) is None
 
 
 def test_each_block_keeps_its_own_constant_rest():

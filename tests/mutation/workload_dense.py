@@ -21,6 +21,11 @@ def run_weights():
     round_trip(make("weights", (3 * BLOCK + 5,), torch.bfloat16))
 
 
+def run_one_exponent():
+    x = (torch.arange(999) % 128 / 128 + 1).bfloat16()
+    round_trip(x, torch.zeros_like(dense.fit_table(x)))
+
+
 def run_column_offsets():
     round_trip(make("columns", (200, 192), torch.bfloat16))
 

@@ -26,8 +26,9 @@ class Batch {
     for (uint32_t t = 0; t <= code_.tiers; ++t) {
       const uint32_t end = Start(t, size_) + RoundUp(Entries(t, size_), kRowBlockEntries);
       starts_[t][size_ + 1] = end;
-      // No later tier is longer than the second.
-      if (t == 1 && end > kListEntries) return false;
+      // No later tier is longer than the second. A full list has no pair for after its last entry,
+      // which a section alone never asks for.
+      if (t == 1 && size_ > 0 && end >= kListEntries) return false;
       if (t == code_.tiers || end == 0) continue;
       staged += code_.width[t] * RowPitch(end);
       tiers = t + 1;

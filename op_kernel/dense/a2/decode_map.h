@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "hans_npu/dense_format.h"
+#include "op_kernel/common/transpose.h"
 #include "op_kernel/common/ub.h"
 #include "op_kernel/dense/a2/steps.h"
 #include "op_kernel/dense/staging.h"
@@ -18,24 +19,23 @@ constexpr uint32_t kPairsPerWord = kLaneBits / 2;
 // Lanes this far apart are in the same bank group.
 constexpr uint32_t kGroupLanes = a2::kUbBankGroups * kLanesPerBlock;
 
-// The exponents of this many blocks of weights about fill the lists and Staging.
+// The exponents of this many blocks of weights about fill the list and Staging.
 constexpr uint32_t kBatchPieces = 3;
 constexpr uint32_t kListEntries = kBlockWords;
+// Turns a number of pairs into bytes.
+constexpr uint32_t kPairShift = kInt32Shift;
 // The mask words that are ranked together: the first tier's, and as many deeper tiers' as fit.
 constexpr uint32_t kFirstWords = kBatchPieces * kBlockWords / kLaneBits;
 constexpr uint32_t kDeepWords = 11 * kGroupLanes;
 
-// What the blocks of BitMasks hold. The first four are there twice; see KeepTileBits.
+// What the blocks of BitMasks hold. Each is there twice, a repeat apart; see KeepManyBits.
 enum BitMask : uint32_t {
-  kDoubledNibble,
-  kDoubledParity,
-  kWholePairs,
+  kNibbleOfPairs,
   kLowByte,
   kEvenBits,
   kEvenBitPairs,
   kHalfLowBits,
   kSecondPlane,
-  kBitMasks = kRepeatBlocks + kLowByte + 1,
 };
 
 // A byte in a lane has these bits above it, which make the lane the half 1024 + byte. Select, which
@@ -54,59 +54,62 @@ struct FirstGroup {
 using CodeMasks = Region<int16_t, 6 * kLanesPerRepeat, UbStart>;
 using Tile = Region<int16_t, kTileEntries, CodeMasks>;
 using SlidingTile = Region<int16_t, CodeMasks::kCount + Tile::kCount, UbStart>;
-using ShiftedList = Region<int16_t, kListEntries + kLanesPerBlock, Tile>;
-using LowBitValues = Region<int16_t, kMaxLowBits * kLanesPerBlock, ShiftedList>;
-using SharedRest = Region<half, kLanesPerBlock, LowBitValues>;
-using Report = Region<int32_t, 1, SharedRest>;
-using BitMasks = Region<int16_t, kBitMasks * kLanesPerBlock, FirstGroup<Report>>;
-// What a tile needs of the stream. A whole tile of fp16 has a plane and five bit rows.
-using Inputs = Region<uint8_t, kTileEntries + 5 * kTileEntries / kByteBits, BitMasks>;
 
-using Spare = Region<int16_t, kTileEntries + kGroupLanes, NextBanks<Inputs>>;
-using FirstEvenRanks = Region<int16_t, kFirstWords, Spare>;
-using FirstOddRanks = Region<int16_t, kFirstWords, FirstEvenRanks>;
-using ColumnOffsets = Region<int16_t, kMaxPeriod, FirstOddRanks>;
-// A stream has offsets or an alphabet, never both. A biased rank is its own index.
-using Alphabet = Region<half, kBiasValue + kAlphabetBytes, FirstOddRanks>;
-using Staging = Region<uint8_t, kStagingBytes, ColumnOffsets>;
-using DropPattern = Region<int16_t, ShiftedList::kCount / kLaneBits, Staging>;
+// Pair r holds entries r - 1 and r of a tier's list. Any 16-bit offset lies within the pairs.
+using Pairs = Region<int32_t, kListEntries, Tile>;
+static_assert(Pairs::kEnd - Pairs::kOffset == 1U << kLaneBits);
+// The list that they are made from takes turns with their second half. A block comes before it.
+using BeforeList = Region<int16_t, kListEntries - kLanesPerBlock, Tile>;
+using PaddedList = Region<int16_t, kLanesPerBlock + kListEntries, BeforeList>;
 
 // While the deeper tiers are expanded, Output holds their ranks.
-using Output = Region<int16_t, kTileEntries + 3 * kLanesPerRepeat, NextBanks<DropPattern>>;
+using Output = Region<int16_t, kTileEntries + 3 * kLanesPerRepeat, FirstGroup<Pairs>>;
 static_assert(3 * kDeepWords <= Output::kCount);
+using LowBitValues = Region<int16_t, kMaxLowBits * kLanesPerBlock, Output>;
+using SharedRest = Region<half, kLanesPerBlock, LowBitValues>;
+using FirstEvenRanks = Region<int16_t, kFirstWords, FirstGroup<SharedRest>>;
+using FirstOddRanks = Region<int16_t, kFirstWords, FirstEvenRanks>;
+using FirstWordOffsets = Region<int16_t, kFirstWords, FirstOddRanks>;
+using BitMasks = Region<int16_t, kGroupLanes, FirstWordOffsets>;
+using Staging = Region<uint8_t, kStagingBytes, BitMasks>;
 
-// One Gather reads both lists, and bit 1 of an offset's upper half says which.
-struct BeforeList {
-  static constexpr uint32_t kEnd = ShiftedList::kOffset + (2 << kLaneBits) - a2::kBlockBytes;
-};
-static_assert(Output::kEnd <= BeforeList::kEnd);
-using PaddedList = Region<int16_t, kLanesPerBlock + kListEntries, BeforeList>;
-using BothLists =
-    Region<int32_t, (PaddedList::kEnd - ShiftedList::kOffset) / sizeof(int32_t), Tile>;
-using FirstWordOffsets = Region<int16_t, kFirstWords, FirstGroup<PaddedList>>;
+using Spare = Region<int16_t, kTileEntries + 2 * kGroupLanes, FirstGroup<Staging>>;
+static_assert(Tile::kEnd <= a2::kUbBankSpanBytes && Output::kOffset >= a2::kUbBankSpanBytes &&
+              Spare::kOffset >= 2 * a2::kUbBankSpanBytes);
+// What a tile needs of the stream. A whole tile of fp16 has a plane and five bit rows.
+using Inputs = Region<uint8_t, kTileEntries + 5 * kTileEntries / kByteBits, Spare>;
+using ColumnOffsets = Region<int16_t, kMaxPeriod, OtherGroups<Inputs>>;
+// A stream has offsets or an alphabet, never both. A biased rank is its own index.
+using Alphabet = Region<half, kBiasValue + kAlphabetBytes, Inputs>;
+// The upper halves of a tile's offsets, in rows that start a block apart.
+using Zeros = Region<int16_t, kTileMaskWords + kPairsPerWord * kLanesPerBlock, ColumnOffsets>;
+using DropPattern = Region<int16_t, kTileMaskWords, Zeros>;
+using Report = Region<int32_t, 1, DropPattern>;
 
-// Ranking borrows Spare, and cuts Tile and ShiftedList into four. A "left" and a "right" one are
-// never in the same bank groups.
+// Ranking borrows Spare, and cuts what lies before the list into four. A "left" and a "right" one
+// are never in the same bank groups.
 constexpr uint32_t kRankedLanes = kFirstWords + kDeepWords + kGroupLanes;
 using Left = Region<int16_t, kRankedLanes, UbStart>;
 using SecondLeft = Region<int16_t, kRankedLanes, Left>;
 using Right = Region<int16_t, kRankedLanes, OtherGroups<SecondLeft>>;
 using SecondRight = Region<int16_t, kRankedLanes, Right>;
 using LastWordMasks = Region<int16_t, kBatchPieces * kMaxTiers * kLanesPerBlock, SecondRight>;
-static_assert(LastWordMasks::kEnd <= ShiftedList::kEnd);
+static_assert(LastWordMasks::kEnd <= BeforeList::kEnd);
 
-using Memory = Ub<FirstWordOffsets>;
+using Memory = Ub<Report>;
 
 __aicore__ inline Lanes MaskOf(Memory& ub, BitMask mask) {
   return ub.Get<BitMasks>()[mask * kLanesPerBlock];
 }
 
-// KeepBits from the start of Tile. One block would share a bank group with every second repeat, so
-// the even and the odd repeats each use the copy of it that is in their other groups.
-__aicore__ inline void KeepTileBits(Memory& ub, const Lanes& to, BitMask mask, uint32_t count) {
+// KeepBits from the start of a repeat to another place. One block would share a bank group with
+// every second repeat, so the even and the odd repeats each use the copy in their other groups.
+__aicore__ inline void KeepManyBits(Memory& ub, const Lanes& to, const Lanes& from, BitMask mask,
+                                    uint32_t count HANS_NPU_AND_CALLER) {
   constexpr uint8_t kStride = 2 * kRepeatBlocks;
   for (uint32_t at = 0; at < Lesser(count, kGroupLanes); at += kLanesPerRepeat) {
-    AscendC::And(to[at], ub.Get<Tile>()[at], MaskOf(ub, mask)[kLanesPerRepeat - at],
+    const bool in_first_groups = AddressOf(from[at]) / a2::kRepeatBytes % 2 == 0;
+    AscendC::And(to[at], from[at], MaskOf(ub, mask)[in_first_groups ? kLanesPerRepeat : 0],
                  uint64_t{kLanesPerRepeat}, static_cast<uint8_t>(CeilDiv(count - at, kGroupLanes)),
                  {1, 1, 0, kStride, kStride, 0});
   }
@@ -117,18 +120,17 @@ __aicore__ inline Lanes RightSpare(Memory& ub) { return ub.Get<Spare>()[kLanesPe
 
 __aicore__ inline void FillConstants(Memory& ub, Arrangement arrangement) {
   for (uint32_t at = 0; at <= kLanesPerRepeat; at += kLanesPerRepeat) {
-    FillBlock(MaskOf(ub, kDoubledNibble)[at], 0x001E);
-    FillBlock(MaskOf(ub, kDoubledParity)[at], 0x0002);
-    FillBlock(MaskOf(ub, kWholePairs)[at], (kListEntries - 2) * sizeof(int16_t));
+    FillBlock(MaskOf(ub, kNibbleOfPairs)[at], 0x000F << kPairShift);
     FillBlock(MaskOf(ub, kLowByte)[at], 0x00FF);
+    FillBlock(MaskOf(ub, kEvenBits)[at], 0x5555);
+    FillBlock(MaskOf(ub, kEvenBitPairs)[at], 0x3333);
+    FillBlock(MaskOf(ub, kHalfLowBits)[at], 0x0007);
+    FillBlock(MaskOf(ub, kSecondPlane)[at], arrangement == Arrangement::kHalf ? 0x83F8 : 0x807F);
   }
-  FillBlock(MaskOf(ub, kEvenBits), 0x5555);
-  FillBlock(MaskOf(ub, kEvenBitPairs), 0x3333);
-  FillBlock(MaskOf(ub, kHalfLowBits), 0x0007);
-  FillBlock(MaskOf(ub, kSecondPlane), arrangement == Arrangement::kHalf ? 0x83F8 : 0x807F);
   for (uint32_t bit = 0; bit < kMaxLowBits; ++bit) {
     FillBlock(ub.Get<LowBitValues>()[bit * kLanesPerBlock], kBias | 1U << bit);
   }
+  AscendC::Duplicate(ub.Get<Zeros>(), int16_t{0}, Zeros::kCount);
   AscendC::Duplicate(ub.Get<DropPattern>(), int16_t{-1}, DropPattern::kCount);
 }
 

@@ -49,14 +49,14 @@ class Expander {
       spread_from_ = ranker_.DeepWords();
       const uint32_t lowest = Greater(first, 1U);
       for (uint32_t t = end; t-- > lowest;) {
-        ShiftList(batch, t);
+        PairList(batch, t);
         ExpandList(batch, t, lowest);
       }
       intact = ranker_.Check(batch);
       end = first;
     }
     staging_.EndUse();
-    ShiftList(batch, 0);
+    PairList(batch, 0);
     return intact;
   }
 
@@ -197,16 +197,13 @@ class Expander {
     return {rows, at, count, table_ + batch.Code().symbols_at[t], SharesRest(batch, t)};
   }
 
-  // Makes the second copy of the list that tier t's escapes draw on.
-  __aicore__ inline void ShiftList(const Batch& batch, uint32_t t) const {
-    if (SharesRest(batch, t)) return;
-    DropLanes(ub_, ub_.Get<ShiftedList>(), ub_.Get<PaddedList>(),
-              kLanesPerBlock + batch.Length(t + 1));
-    AscendC::PipeBarrier<PIPE_V>();
+  // Makes the pairs that tier t's escapes draw on.
+  __aicore__ inline void PairList(const Batch& batch, uint32_t t) const {
+    if (!SharesRest(batch, t)) PairUp(ub_, batch.Length(t + 1));
   }
 
-  // Replaces the list with tier t's. No escape points beyond its own place, so going backwards
-  // never overwrites an entry that is still wanted. Tiers from `lowest` may share one SpreadRanks.
+  // Makes tier t's list. No escape points beyond its own place, so going backwards never overwrites
+  // a pair that is still wanted. Tiers from `lowest` may share one SpreadRanks.
   __aicore__ inline void ExpandList(const Batch& batch, uint32_t t, uint32_t lowest) {
     const BitRows rows = batch.Staged(ub_, t);
     const uint32_t first = ranker_.FirstWord(t);

@@ -63,15 +63,11 @@ class Joiner {
       if (planes_[plane].constant) step_ = kToInteger;
     } else if (step_ == kToInteger) {
       Convert(second_.Slide(), As<half>(before), count_);
-    } else if (step_ == kShift) {
-      ShiftUp(second_.Slide(), before, kHalfMantissaShift, count_);
     } else {
-      KeepBits(second_.Slide(), before, MaskOf(ub_, kSecondPlane), count_);
+      ShiftUp(second_.Slide(), before, kHalfMantissaShift, count_);
     }
     ++step_;
-    if (step_ == kShift && layout_.arrangement != Arrangement::kHalf) {
-      step_ = is_float ? kMask : kDone;
-    }
+    if (step_ == kShift && layout_.arrangement != Arrangement::kHalf) step_ = kDone;
   }
 
   // `top` is the top plane, biased, and `first_word` the window's place in the stream. Gives back
@@ -88,9 +84,17 @@ class Joiner {
       return;
     }
     const Lanes apart = ub_.Get<Spare>()[kGroupLanes];
-    const Lanes second = PlaceInHead(top, offsets, first_word);
+    const Lanes second = PlaceInHead(top);
     Lanes words = second_.Slide();
-    AscendC::Add(parts_ == 1 ? words : apart[(parts_ - 1) * count_], top.Now(), second, count_);
+    const Lanes head = parts_ == 1 ? words : apart[(parts_ - 1) * count_];
+    const Lanes placed = top.Now();
+    if (HasOffsets(layout_.arrangement) && offsets.Any()) {
+      AscendC::Add(top.Slide(), placed, second, count_);
+      AscendC::PipeBarrier<PIPE_V>();
+      offsets.Apply(head, top.Now(), first_word, count_);
+    } else {
+      AscendC::Add(head, placed, second, count_);
+    }
     if (parts_ > 1) {
       for (uint32_t part = 0; part + 1 < parts_; ++part) JoinLower(apart[part * count_], 2 * part);
       inputs.EndUse();
@@ -103,7 +107,7 @@ class Joiner {
   }
 
  private:
-  enum : uint32_t { kToHalf, kToInteger, kShift, kMask, kDone };
+  enum : uint32_t { kToHalf, kToInteger, kShift, kDone };
 
   __aicore__ inline ByteTensor Loaded(uint32_t plane) const {
     return ub_.Get<Inputs>()[plane * count_];
@@ -121,8 +125,7 @@ class Joiner {
   }
 
   // Moves the top plane's bits to their places, and gives what is to be added to them.
-  __aicore__ inline Lanes PlaceInHead(Sliding& top, const Offsets& offsets,
-                                      uint64_t first_word) const {
+  __aicore__ inline Lanes PlaceInHead(Sliding& top) const {
     const Lanes plane = top.Now();
     const bool is_float = HasOffsets(layout_.arrangement);
     if (layout_.arrangement == Arrangement::kHalf) {
@@ -130,7 +133,7 @@ class Joiner {
       const Lanes shifted = top.Slide();
       const Lanes mend = top.SpareBeside(ub_);
       const Lanes low_bits = mend[kLanesPerRepeat];
-      KeepBits(low_bits, plane, MaskOf(ub_, kHalfLowBits), count_);
+      KeepManyBits(ub_, low_bits, plane, kHalfLowBits, count_);
       AscendC::PipeBarrier<PIPE_V>();
       AscendC::Muls(mend, low_bits, int16_t{1 - (1 << kExponentShift)}, count_);
       ShiftUp(shifted, plane, kExponentShift, count_);
@@ -141,7 +144,7 @@ class Joiner {
       ShiftUp(top.Slide(), plane, is_float ? kExponentShift : kByteBits, count_);
     }
     const Lanes second = is_float ? top.SpareBeside(ub_) : second_.Now();
-    if (is_float) offsets.Apply(second, second_.Now(), first_word, count_);
+    if (is_float) KeepManyBits(ub_, second, second_.Now(), kSecondPlane, count_);
     AscendC::PipeBarrier<PIPE_V>();
     return second;
   }
@@ -176,7 +179,7 @@ class Joiner {
       AscendC::PipeBarrier<PIPE_V>();
       ShiftDown(tile, spare, 1, count_);
       AscendC::PipeBarrier<PIPE_V>();
-      KeepTileBits(ub_, spare, kLowByte, count_);
+      KeepManyBits(ub_, spare, tile, kLowByte, count_);
       AscendC::PipeBarrier<PIPE_V>();
       Convert(As<half>(tile), spare, count_);
     } else {

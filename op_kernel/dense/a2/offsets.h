@@ -35,6 +35,8 @@ class Offsets {
     }
   }
 
+  __aicore__ inline bool Any() const { return span_ != 0 || only_ != 0; }
+
   // `from` holds the heads of the words from `first_word`, a multiple of kPeriodStep.
   __aicore__ inline void Apply(const Lanes& to, const Lanes& from, uint64_t first_word,
                                uint32_t count) const {

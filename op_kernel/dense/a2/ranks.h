@@ -22,15 +22,14 @@ constexpr uint32_t kNibbleBits = 4;
 struct Ranks {
   Lanes even;  // A nibble for each of the pairs 0, 2, 4 and 6.
   Lanes odd;
-  Lanes offsets;  // Where the word's escapes end in the list, in bytes.
+  Lanes offsets;  // Where the word's escapes end in Pairs, in bytes.
 };
 
 class Ranker {
  public:
   __aicore__ inline Ranker(Memory& ub, Outlet& outlet) : ub_(ub), outlet_(outlet) {}
 
-  // Ranks as many of the staged tiers before `end` as fit, and gives the first of them. Leaves
-  // DropLanes ready to shift a padded list up by one entry.
+  // Ranks as many of the staged tiers before `end` as fit, and gives the first of them.
   __aicore__ inline uint32_t Rank(const Batch& batch, uint32_t end) {
     Choose(batch, end);
     FindEscapes(batch);
@@ -42,29 +41,26 @@ class Ranker {
       for (uint32_t s = 0; s < batch.Size(); ++s) {
         if (batch.Entries(t, s) == 0) continue;
         const uint32_t at = batch.Start(t, s) / kLaneBits;
-        const auto shift = static_cast<int16_t>(2 * (batch.Start(t + 1, s) - earlier));
+        const auto shift = static_cast<int16_t>((batch.Start(t + 1, s) - earlier) << kPairShift);
         AscendC::Adds(Of(t).offsets[FirstWord(t) + at], ub_.Get<Spare>()[PlaceOf(t) + at], shift,
                       batch.Start(t, s + 1) / kLaneBits - at);
         earlier += batch.Entries(t + 1, s);
       }
     }
-    SetLanesToDrop(ub_, kLanesPerBlock - 1);
     AscendC::PipeBarrier<PIPE_V>();
     ranked_.Set();
     return first_;
   }
 
   // Follows each Rank. False if a tier has more or fewer escapes than it claims. Its ranks may be
-  // used before that is known, since no offset can point outside the lists.
+  // used before that is known, since no offset can point outside Pairs.
   __aicore__ inline bool Check(const Batch& batch) const {
     ranked_.Wait();
     bool intact = true;
     for (uint32_t t = first_; t < end_; ++t) {
       for (uint32_t s = 0; s < batch.Size() && intact; ++s) {
         if (batch.Entries(t, s) == 0) continue;
-        const uint32_t last = FirstWord(t) + batch.Start(t, s + 1) / kLaneBits - 1;
-        const uint32_t claimed = batch.Start(t + 1, s) + batch.Entries(t + 1, s);
-        intact = Of(t).offsets.GetValue(last) == static_cast<int16_t>(2 * claimed);
+        intact = Escapes(batch, t, s) == batch.Entries(t + 1, s);
       }
     }
     Fence<HardEvent::S_V>();
@@ -92,6 +88,17 @@ class Ranker {
     for (uint32_t t = first_, at = 0; t < end; at += batch.Words(t++)) first_word_[t] = at;
     if (first_ == 1) first_ = 0;
     first_words_ = first_ == 0 ? batch.Words(0) : 0;
+  }
+
+  // Of section s in tier t, if all before it are as they claim. A whole block of escapes takes the
+  // offsets round to where none would leave them, so the first word's are counted apart.
+  __aicore__ inline uint32_t Escapes(const Batch& batch, uint32_t t, uint32_t s) const {
+    const LocalTensor<uint16_t> offsets = As<uint16_t>(Of(t).offsets)[FirstWord(t)];
+    const uint32_t start = batch.Start(t + 1, s) << kPairShift;
+    const uint32_t first = offsets.GetValue(batch.Start(t, s) / kLaneBits);
+    const uint32_t last = offsets.GetValue(batch.Start(t, s + 1) / kLaneBits - 1);
+    return (static_cast<uint16_t>(first - start) + static_cast<uint16_t>(last - first)) >>
+           kPairShift;
   }
 
   // Among all the words that are ranked together.
@@ -136,7 +143,7 @@ class Ranker {
     return ub_.Get<LastWordMasks>()[(t * kBatchPieces + s) * kLanesPerBlock];
   }
 
-  // Fills in the nibbles, and leaves in SecondRight twice each word's number of escapes.
+  // Fills in the nibbles, and leaves in SecondRight the bytes of Pairs that each word takes.
   __aicore__ inline void RankWithinWords() const {
     constexpr int16_t kEveryNibble = 0x1111;
     const uint32_t words = first_words_ + deep_words_;
@@ -148,15 +155,15 @@ class Ranker {
 
     // Two bits for each pair say how far its rank exceeds the one before.
     ShiftUp(right, left, 1, words);
-    KeepBits(spare, left, MaskOf(ub_, kEvenBits), words);
+    KeepManyBits(ub_, spare, left, kEvenBits, words);
     ShiftDown(counts, left, kLaneBits - 1, words);
     AscendC::PipeBarrier<PIPE_V>();
     AscendC::Sub(left, right, spare, words);
     AscendC::PipeBarrier<PIPE_V>();
-    KeepBits(RightSpare(ub_), left, MaskOf(ub_, kEvenBitPairs), words);
+    KeepManyBits(ub_, RightSpare(ub_), left, kEvenBitPairs, words);
     ShiftDown(right, left, 2, words);
     AscendC::PipeBarrier<PIPE_V>();
-    KeepBits(odd_steps, right, MaskOf(ub_, kEvenBitPairs), words);
+    KeepManyBits(ub_, odd_steps, right, kEvenBitPairs, words);
     AscendC::PipeBarrier<PIPE_V>();
     AscendC::Add(right, RightSpare(ub_), odd_steps, words);
     AscendC::PipeBarrier<PIPE_V>();
@@ -168,7 +175,7 @@ class Ranker {
     AscendC::Add(spare, spare, counts, words);
     AscendC::PipeBarrier<PIPE_V>();
     AscendC::Muls(right, spare, kEveryNibble, words);
-    ShiftUp(counts, spare, 1, words);
+    ShiftUp(counts, spare, kPairShift, words);
     AscendC::PipeBarrier<PIPE_V>();
     const Ranks first = Of(0);
     const Ranks deep = Of(1);

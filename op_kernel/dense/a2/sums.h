@@ -55,8 +55,8 @@ __aicore__ inline void SumLanes(Memory& ub, uint32_t count) {
   Lanes other = ub.Get<Left>();
   Square in_order;
   Square by_row;
-  PointAt(in_order, ub.Get<SecondRight>(), 1);
-  PointAt(by_row, rows, stride);
+  ListBlocks(in_order, ub.Get<SecondRight>(), 1);
+  ListBlocks(by_row, rows, stride);
   TransposeSquares(by_row, 1, in_order, kLanesPerBlock, squares);
   SumByDoubling(rows, other, pitch, kLanesPerBlock * pitch);
   const Lanes earlier = SumEarlier(ub, rows[(kLanesPerBlock - 1) * pitch], blocks);
@@ -67,8 +67,8 @@ __aicore__ inline void SumLanes(Memory& ub, uint32_t count) {
                  kLanesPerBlock, {1, 1, 1, next_row, next_row, 0});
   }
   AscendC::PipeBarrier<PIPE_V>();
-  PointAt(by_row, other, stride);
-  PointAt(in_order, rows, 1);
+  ListBlocks(by_row, other, stride);
+  ListBlocks(in_order, rows, 1);
   TransposeSquares(in_order, kLanesPerBlock, by_row, 1, squares);
 }
 

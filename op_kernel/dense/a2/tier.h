@@ -27,9 +27,38 @@ __aicore__ inline void Choose(const Halves& to, const ByteTensor& bits, const Ha
                   {1, 0, 1, kRepeatBlocks, 0, kRepeatBlocks});
 }
 
-// Fills Tile with a 32-bit offset into BothLists for each pair of some ranked words, whole blocks
-// of them. Entries r - 1 and r of the list are an aligned 32 bits of the list itself if r is odd,
-// and of the shifted list if r is even. Ends with a barrier.
+// Makes the pairs 0 to `entries` from the list, which is lost. Ends with a barrier.
+//
+// Each part of the list is cut into 16 runs, and transposed so that each lane holds a run. An entry
+// and its neighbour are then in neighbouring blocks, and the transposition back reads each twice.
+__aicore__ inline void PairUp(Memory& ub, uint32_t entries) {
+  constexpr uint32_t kMostSquares = Spare::kCount / kSquareLanes - 1;
+  static_assert(kMostSquares % 2 == 1);
+  const Lanes runs = ub.Get<Spare>();
+  const uint32_t end = Lesser(entries + 1, kListEntries);
+  for (uint32_t at = 0; at < end; at += kMostSquares * kSquareLanes) {
+    // An odd length keeps the runs in different bank groups.
+    const uint32_t squares = Lesser(CeilDiv(end - at, kSquareLanes) | 1, kMostSquares);
+    Square source;
+    Square target;
+    ListBlocks(source, ub.Get<PaddedList>()[at], squares);
+    ListBlocks(target, runs, 1);
+    // One more square in front has the entry before each run.
+    TransposeSquares(target, kSquareSide, source, 1, squares + 1);
+    AscendC::PipeBarrier<PIPE_V>();
+    for (uint32_t first = 0; first < kSquareSide; first += kSquareSide / 2) {
+      for (uint32_t row = 0; row < kSquareSide; ++row) {
+        source[row] = AddressOf(runs[kSquareLanes + (first + (row + 1) / 2 - 1) * kLanesPerBlock]);
+      }
+      ListBlocks(target, ub.Get<Pairs>()[at + first], 2 * squares);
+      TransposeSquares(target, 2, source, kSquareSide, squares);
+    }
+    AscendC::PipeBarrier<PIPE_V>();
+  }
+}
+
+// Fills Tile with a 32-bit offset into Pairs for each pair of some ranked words, whole blocks of
+// them. Ends with a barrier.
 __aicore__ inline void SpreadRanks(Memory& ub, const Ranks& ranks, uint32_t first_word,
                                    uint32_t words) {
   // Row k has pair k of every word.
@@ -39,44 +68,40 @@ __aicore__ inline void SpreadRanks(Memory& ub, const Ranks& ranks, uint32_t firs
   for (uint32_t pair = 0; pair < kPairsPerWord; ++pair) {
     const Lanes nibbles = (pair % 2 == 0 ? ranks.even : ranks.odd)[first_word];
     if (pair < 2) {
-      ShiftUp(tile[pair * even_pitch], nibbles, 1, words);
+      ShiftUp(spare[pair * even_pitch], nibbles, kPairShift, words);
     } else {
-      ShiftDown(tile[pair * even_pitch], nibbles, pair / 2 * kNibbleBits - 1, words);
+      ShiftDown(spare[pair * even_pitch], nibbles, pair / 2 * kNibbleBits - kPairShift, words);
     }
   }
   AscendC::PipeBarrier<PIPE_V>();
   // These rows share no bank group with the offsets.
-  const Lanes later = spare[(first_word + kLanesPerRepeat) % kGroupLanes];
-  KeepTileBits(ub, later, kDoubledNibble, kPairsPerWord * even_pitch);
+  const Lanes later = tile[(first_word + kLanesPerRepeat) % kGroupLanes];
+  KeepManyBits(ub, later, spare, kNibbleOfPairs, kPairsPerWord * even_pitch);
   AscendC::PipeBarrier<PIPE_V>();
   // And the next, an odd number of blocks apart, none with each other.
   const uint32_t pitch = words | kLanesPerBlock;
   for (uint32_t at = 0; at < words; at += kLanesPerRepeat) {
-    AscendC::Sub(tile[at], ranks.offsets[first_word + at], later[at],
+    AscendC::Sub(spare[at], ranks.offsets[first_word + at], later[at],
                  uint64_t{Lesser(words - at, kLanesPerRepeat)}, kPairsPerWord,
                  {1, 1, 1, static_cast<uint8_t>(pitch / kLanesPerBlock), 0,
                   static_cast<uint8_t>(even_pitch / kLanesPerBlock)});
   }
   AscendC::PipeBarrier<PIPE_V>();
-  // The offsets' lower halves, then their upper ones. Transposing joins them and puts them in
-  // order.
-  const uint32_t lanes = kPairsPerWord * pitch;
-  KeepTileBits(ub, spare, kWholePairs, lanes);
-  KeepTileBits(ub, spare[lanes], kDoubledParity, lanes);
-  AscendC::PipeBarrier<PIPE_V>();
+  // Transposing puts the offsets in order, and gives them their upper halves.
   Square source;
   Square target;
-  for (uint32_t row = 0; row < kLanesPerBlock; ++row) {
-    source[row] = AddressOf(spare[row % 2 * lanes + row / 2 * pitch]);
+  for (uint32_t pair = 0; pair < kPairsPerWord; ++pair) {
+    source[2 * pair] = AddressOf(spare[pair * pitch]);
+    source[2 * pair + 1] = AddressOf(ub.Get<Zeros>()[pair * kLanesPerBlock]);
   }
-  PointAt(target, tile, 1);
+  ListBlocks(target, tile, 1);
   TransposeSquares(target, kLanesPerBlock, source, 1, words / kLanesPerBlock);
   AscendC::PipeBarrier<PIPE_V>();
 }
 
 // Leaves in Spare the bytes of the entries that escape.
 __aicore__ inline void FetchEscapes(Memory& ub, const Lanes& offsets, uint32_t count) {
-  LookUp(As<int32_t>(ub.Get<Spare>()), ub.Get<BothLists>(), As<int32_t>(offsets), count / 2);
+  LookUp(As<int32_t>(ub.Get<Spare>()), ub.Get<Pairs>(), As<int32_t>(offsets), count / 2);
 }
 
 // The most entries that PutSymbols takes: CodeMasks needs a row for each bit of a code but one.
