@@ -113,7 +113,7 @@ class Packer {
 
   // Leaves each row's base in the first tops, and spread over a line. Ends with a barrier.
   __aicore__ inline void FindBases(const Tile& tile) {
-    constexpr auto kTop = static_cast<float>(kTopStep);
+    constexpr auto kTop = float{int32_t{kTopStep}};
     const LocalTensor<half> tops = ub_.Get<Tops>();
     AscendC::PipeBarrier<PIPE_V>();
     for (uint32_t at = 0; at < tile.Columns(); at += kLanes) {

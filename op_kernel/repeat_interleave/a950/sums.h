@@ -15,6 +15,8 @@ using Floats = Reg::RegTensor<float>;
 using Longs = Reg::RegTensor<uint32_t>;
 constexpr uint16_t kFloatLanes = a950::kRegisterBytes / sizeof(float);
 static_assert(kCountGroup == kFloatLanes && kMaxCores <= kFloatLanes && kGroups <= kFloatLanes);
+// Made here, since CANN refuses a cast between a float and an unsigned type inside a kernel.
+constexpr auto kWholeExactBelow = static_cast<uint32_t>(kExactBelow);
 
 constexpr Reg::CastTrait kToFloat = {Reg::RegLayout::UNKNOWN, Reg::SatMode::NO_SAT,
                                      Reg::MaskMergeMode::ZEROING, AscendC::RoundMode::CAST_RINT};
@@ -23,7 +25,7 @@ constexpr Reg::CastTrait kToFloat = {Reg::RegLayout::UNKNOWN, Reg::SatMode::NO_S
 __simd_callee__ inline void ToFloats(Floats& floats, Longs& low, Longs& high, Reg::MaskReg& used) {
   Reg::MaskReg is_short;
   Longs limit, held;
-  Reg::Duplicate(limit, static_cast<uint32_t>(kExactBelow));
+  Reg::Duplicate(limit, kWholeExactBelow);
   Reg::Compares<uint32_t, AscendC::CMPMODE::EQ>(is_short, high, 0U, used);
   Reg::Select(held, low, limit, is_short);
   Reg::Min(held, held, limit, used);
@@ -139,7 +141,7 @@ class RegisterSums {
   __aicore__ inline static Leading Search(const CountTensors& tile,
                                           const LocalTensor<float>& values, uint32_t count,
                                           uint64_t most) {
-    if (count <= kFew || most == 0 || most >= static_cast<uint32_t>(kExactBelow)) return {};
+    if (count <= kFew || most == 0 || most >= kWholeExactBelow) return {};
     Fence<HardEvent::S_V>();
     asc_vf_call<CountLeading>(Pointer<float>(tile.scratch[kAnswers]), Pointer<float>(values), count,
                               static_cast<float>(static_cast<int32_t>(most)));
