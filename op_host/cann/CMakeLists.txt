@@ -58,8 +58,9 @@ foreach(arch IN LISTS archs)
     LINKER_LANGUAGE ASC LIBRARY_OUTPUT_DIRECTORY "${HANS_NPU_PACKAGE_DIR}")
   target_include_directories(${kernels} PRIVATE "${cann}/include")
   target_compile_definitions(${kernels} PRIVATE HANS_NPU_CANN HANS_NPU_ARCH=${arch})
-  if(NOT CMAKE_ASC_ARCHITECTURES)
+  if(NOT CMAKE_ASC_ARCHITECTURES)  # CANN's package gives this flag to both steps.
     target_compile_options(${kernels} PRIVATE $<$<COMPILE_LANGUAGE:ASC>:--npu-arch=dav-${arch}>)
+    target_link_options(${kernels} PRIVATE --npu-arch=dav-${arch})
   endif()
   if(arch EQUAL 3510)  # Without it a copy from UB to L1 goes through global memory.
     target_compile_definitions(${kernels} PRIVATE ENABLE_CV_COMM_VIA_SSBUF=true)
