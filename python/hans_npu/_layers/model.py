@@ -14,6 +14,7 @@ from hans_npu._layers.contents import require_codec
 from hans_npu._layers.places import Place, is_skipped, obstacle, tied_places, usage_in
 from hans_npu._layers.skew import copy_skewed, skew_of
 from hans_npu._layers.weight import CompressedWeight, Usage
+from hans_npu._runtime.pickles import set_state
 from hans_npu.compressed import CompressedTensor
 
 
@@ -36,6 +37,8 @@ class ModelReport:
     original_bytes: int = 0
     nbytes: int = 0
     fell_back: dict[str, str] = field(default_factory=dict)
+
+    __setstate__ = set_state
 
     @property
     def ratio(self) -> float:

@@ -54,6 +54,9 @@ class PageCoder:
         self._statuses = Statuses()
         self._untrimmed: list[tuple[Page, torch.Tensor]] = []
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"temporaries": Recycler()} | state)  # The first release had none.
+
     def encode(self, pieces: Sequence[torch.Tensor], table: torch.Tensor) -> list[Page]:
         if kernels_for(table) is None:
             return [Page.of(c) for c in compress(pieces, table=table)]

@@ -13,6 +13,8 @@ from hans_npu._runtime.device import is_capturing
 class Statuses:
     """A status on each device that needs one, for many calls that are checked together."""
 
+    _during = "step"  # For one that was pickled without it.
+
     def __init__(self, during: str = "step") -> None:
         self._during = during
         self._by_device: dict[torch.device, torch.Tensor] = {}

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hans_npu._core import CorruptDataError
+from hans_npu._runtime.pickles import set_state
 
 
 @dataclass
@@ -42,6 +43,8 @@ class Summary:
     unchecked: list[str] = field(default_factory=list)
     codecs: dict[str, int] = field(default_factory=dict)
     base: str | None = None
+
+    __setstate__ = set_state
 
 
 class DamagedFilesError(CorruptDataError):

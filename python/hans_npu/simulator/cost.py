@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from hans_npu._runtime.pickles import set_state
 from hans_npu._sim import CYCLES_PER_SECOND
 
 
@@ -92,6 +93,8 @@ class Cost:
     memory_bytes: int = 0
     cube_cycles: dict[str, float] = field(default_factory=dict)
     vector_cycles: dict[str, float] = field(default_factory=dict)
+
+    __setstate__ = set_state
 
     @staticmethod
     def total(launches: Sequence["Cost"]) -> "Cost":
