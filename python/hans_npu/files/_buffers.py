@@ -86,7 +86,9 @@ def lasting_tensors(entries: Sequence[Entry]) -> tuple[list[torch.Tensor], Rows]
     """Tensors to fill, and their bytes. They share huge pages, yet a dropped one frees its own."""
     sizes = [entry.end - entry.start for entry in entries]
     *starts, total = _lay_out(sizes)
-    mapping, memory = _map(total)
+    # Making many small tensors takes longer than their faults, and a virtual machine can be far
+    # slower to lend huge pages than to reuse small ones.
+    mapping, memory = _map(total, huge=total > _GROUP_BYTES * len(sizes))
     tensors = []
     for run in _runs(sizes, _GROUP_BYTES):
         start, end = starts[run.start], starts[run.stop - 1] + sizes[run.stop - 1]
@@ -127,8 +129,9 @@ def _lay_out(sizes: Sequence[int]) -> Iterator[int]:
     return itertools.accumulate([size + -size % _ALIGNMENT for size in sizes], initial=0)
 
 
-def _map(size: int) -> tuple[mmap.mmap, np.ndarray]:
+def _map(size: int, huge: bool = True) -> tuple[mmap.mmap, np.ndarray]:
     mapping = mmap.mmap(-1, size or 1, flags=mmap.MAP_PRIVATE)
     memory = np.frombuffer(mapping, np.uint8)
-    _core.advise_huge_pages((memory.ctypes.data, size))
+    if huge:
+        _core.advise_huge_pages((memory.ctypes.data, size))
     return mapping, memory
